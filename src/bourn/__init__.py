@@ -1,0 +1,52 @@
+"""Estimate hidden state from noisy data: where something was, where it is going, and when.
+
+The names below are imported when they are first used, so that importing bourn is instant.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from bourn.core.errors import InputError
+
+if TYPE_CHECKING:
+    from bourn import motion, tracks
+    from bourn.cm.bridge import Bridge
+    from bourn.cm.model import CM
+    from bourn.core.batch import Batch
+    from bourn.core.gaussian import Gaussian
+    from bourn.gaussian.continuous import ContinuousLinear
+    from bourn.gaussian.discrete import LinearGaussian
+
+__version__ = "0.1.0"
+__all__ = [
+    "CM",
+    "Batch",
+    "Bridge",
+    "ContinuousLinear",
+    "Gaussian",
+    "InputError",
+    "LinearGaussian",
+    "motion",
+    "tracks",
+]
+
+_HOMES = {
+    "Batch": "core.batch",
+    "Bridge": "cm.bridge",
+    "CM": "cm.model",
+    "ContinuousLinear": "gaussian.continuous",
+    "Gaussian": "core.gaussian",
+    "LinearGaussian": "gaussian.discrete",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'bourn' has no attribute {name!r}")
+    module = importlib.import_module(f"bourn.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,106 @@
+"""Turn what a user passes into checked arrays, or say what is wrong with it."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from bourn.core.arrays import Array, frozen
+from bourn.core.errors import InputError
+
+ROUNDING = 2.0**-21
+"""How far a correlation matrix may be from symmetric and semi-definite: float32's rounding."""
+
+_CHUNK = 1 << 13
+
+
+def numbers(name: str, values: Any) -> Array:
+    """`values` as float64, with NaN where they are masked. Not a copy, if it need not be."""
+    try:
+        array = values if np.ma.isMaskedArray(values) else np.asarray(values)
+        if array.dtype.kind in "cmM":
+            raise TypeError(f"its type is {array.dtype}")
+        if array.dtype == object and hasattr(values, "isna"):  # pandas marks gaps with its own NA
+            array = np.where(values.isna(), np.nan, array)
+        return np.asarray(np.ma.filled(array.astype(np.float64, copy=False), np.nan))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def finite(name: str, values: Any) -> Array:
+    """A read-only copy of `values`, none of which may be NaN or infinite."""
+    array = numbers(name, values)
+    if not np.isfinite(array).all():
+        where = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise InputError(f"{name}{where or ''} is {array[tuple(where)]}; it must be finite")
+    return frozen(array.copy())
+
+
+def shaped(name: str, values: Any, shape: tuple[int, ...], *, stack: bool = False) -> Array:
+    """`finite`, with that shape; or, if `stack`, with one more axis in front if the user wants.
+
+    A scalar stands for a single number, and a vector for a matrix of one row.
+    """
+    array = finite(name, values)
+    if array.ndim < len(shape) and array.shape == shape[len(shape) - array.ndim :]:
+        array = array.reshape(shape) if array.size == np.prod(shape) else array
+    if array.shape != shape and not (stack and array.shape[1:] == shape and len(array)):
+        stacked = f", or {('steps', *shape)} if it varies".replace("'", "") if stack else ""
+        raise InputError(f"{name} has shape {array.shape}; it must have shape {shape}{stacked}")
+    return array
+
+
+def covariance(name: str, values: Any, size: int, *, stack: bool = False) -> Array:
+    """A symmetric positive semi-definite matrix, judged in a way that ignores the units."""
+    cov = shaped(name, values, (size, size), stack=stack)
+    variances = np.diagonal(cov, axis1=-2, axis2=-1)
+
+    def refuse(bad: Array, why: str) -> None:
+        if bad.any():
+            step = f"[{np.argwhere(bad)[0, 0]}]" if cov.ndim == 3 else ""
+            raise InputError(f"{name}{step} is not a covariance: {why}")
+
+    refuse(variances < 0, "it has a negative variance")
+    spread = np.sqrt(variances)
+    scale = spread[..., :, None] * spread[..., None, :]
+    refuse(abs(cov - cov.mT) > ROUNDING * scale, "it is not symmetric")
+    refuse(abs(cov) > (1 + ROUNDING) * scale, "it implies a correlation above 1")
+    if size > 2:
+        least = np.linalg.eigvalsh(cov / np.where(scale > 0, scale, 1.0))[..., :1]
+        refuse(least < -size * ROUNDING, "it is not positive semi-definite")
+    return frozen(cov / 2 + cov.mT / 2)
+
+
+def positive(name: str, value: Any) -> float:
+    number = float(shaped(name, value, ()))
+    if number <= 0:
+        raise InputError(f"{name} is {number:g}; it must be positive")
+    return number
+
+
+def count(name: str, value: Any, least: int = 1) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise InputError(f"{name} must be a whole number, not {value!r}") from None
+    if number < least:
+        raise InputError(f"{name} is {number}; it must be at least {least}")
+    return number
+
+
+def probabilities(name: str, values: Any, shape: tuple[int, ...]) -> Array:
+    """Weights that are not negative, scaled to add up to 1."""
+    weights = shaped(name, values, shape)
+    if (weights < 0).any() or not weights.any():
+        raise InputError(f"{name} must hold weights that are not negative and not all zero")
+    return frozen(weights / weights.sum())
+
+
+def first_row(length: int, test: Callable[[slice], Array]) -> int | None:
+    """The first row where ``test(rows)`` has a true entry, found in constant memory."""
+    for start in range(0, length, _CHUNK):
+        found = test(slice(start, min(start + _CHUNK, length)))
+        if found.any():
+            return start + int(np.argwhere(found)[0, 0])
+    return None

@@ -1,0 +1,5 @@
+"""The one exception that bourn raises on purpose."""
+
+
+class InputError(ValueError):
+    """An argument or a file cannot be used. The message says which, why, and what to do."""

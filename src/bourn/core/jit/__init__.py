@@ -1,0 +1,42 @@
+"""The kernel layer: everything a recursion needs to be compiled for its matrix sizes.
+
+A kernel is ordinary Python over the primitives exported here. It runs as NumPy when
+``NUMBA_DISABLE_JIT=1``, and compiles for the CPU and for CUDA. See docs/kernels.md.
+"""
+
+from bourn.core.jit import lowering  # noqa: F401  (teaches Numba the primitives)
+from bourn.core.jit.decorators import entry, inline, kernel
+from bourn.core.jit.layout import Layout, Workspace, bind
+from bourn.core.jit.primitives import (
+    UNDERFLOW,
+    combine,
+    copy,
+    fill,
+    magnitude,
+    multiply_add,
+    product,
+    reduce_gram,
+    scale_rows,
+    sweep,
+)
+from bourn.core.jit.threads import spread
+
+__all__ = [
+    "UNDERFLOW",
+    "Layout",
+    "Workspace",
+    "bind",
+    "combine",
+    "copy",
+    "entry",
+    "fill",
+    "inline",
+    "kernel",
+    "magnitude",
+    "multiply_add",
+    "product",
+    "reduce_gram",
+    "scale_rows",
+    "spread",
+    "sweep",
+]

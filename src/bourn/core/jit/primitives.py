@@ -1,0 +1,67 @@
+"""The vector primitives, as NumPy. This is their definition; `emit` holds their compiled twins.
+
+Each writes into `out`. An operand is a matrix of a workspace, whose shape is known when
+compiling. `copy` and `combine` also take C-contiguous arrays of the same shape as that matrix.
+"""
+
+import numpy as np
+
+from bourn.core.arrays import Array
+
+UNDERFLOW = 1e-290
+"""A smaller variance is too near the subnormal range to divide by, and counts as zero."""
+
+
+def fill(out: Array, value: float) -> None:
+    out[...] = value
+
+
+def copy(out: Array, a: Array) -> None:
+    out[...] = a
+
+
+def magnitude(out: Array, a: Array) -> None:
+    out[...] = np.abs(a)
+
+
+def combine(out: Array, scale: float, a: Array, b: Array) -> None:
+    out[...] = scale * a + b
+
+
+def scale_rows(out: Array, weights: Array, a: Array) -> None:
+    out[...] = weights[:, None] * a
+
+
+def product(out: Array, a: Array, b: Array) -> None:
+    """`out` must not overlap `a` or `b`."""
+    out[...] = a @ b
+
+
+def multiply_add(out: Array, a: Array, b: Array, base: Array) -> None:
+    """`out` may be `base`, but must not overlap `a` or `b`."""
+    out[...] = base + a @ b
+
+
+def sweep(rows: Array, weights: Array, skip: Array, coefficients: Array, pivots: Array) -> None:
+    """Modified weighted Gram-Schmidt on the first ``len(pivots)`` columns of `rows`.
+
+    Pivot i is the weighted square of column i, and ``coefficients[i]`` regresses every column on
+    it. `rows` keeps the residuals. A skipped or zero pivot gets zero coefficients.
+    """
+    for i in range(len(pivots)):
+        _eliminate(rows, (weights * rows[:, i]) @ rows, i, skip, coefficients, pivots)
+
+
+def reduce_gram(gram: Array, skip: Array, coefficients: Array, pivots: Array) -> None:
+    """`sweep`, given the leading rows of the weighted Gram matrix. `gram` is destroyed."""
+    for i in range(len(pivots)):
+        _eliminate(gram[i + 1 :], gram[i], i, skip, coefficients, pivots)
+
+
+def _eliminate(
+    rows: Array, moments: Array, i: int, skip: Array, coefficients: Array, pivots: Array
+) -> None:
+    usable = skip[i] == 0 and not abs(moments[i]) < UNDERFLOW
+    pivots[i] = moments[i] if usable else 0.0
+    coefficients[i] = moments / moments[i] if usable else 0.0
+    rows -= np.outer(rows[:, i], coefficients[i])

@@ -1,0 +1,56 @@
+"""What the verbs return. For a batch, each field has the batch's form and ``result[i]`` is series i."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Self
+
+from bourn.core.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Result:
+    batched: bool = dataclasses.field(default=False, repr=False)
+
+    def __getitem__(self, series: int) -> Self:
+        if not self.batched:
+            raise InputError("this is the result for one series; index its fields instead")
+        fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
+        del fields["batched"]
+        return type(self)(**{k: v if v is None else v[series] for k, v in fields.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Moments(Result):
+    """A mean (steps, n) and a covariance (steps, n, n) for each step."""
+
+    mean: Any
+    cov: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate(Moments):
+    """The states, given the data so far (`filter`) or all of it (`smooth`).
+
+    Under Student-t noise there are also, for each observation, the `weight` it was given (about 1
+    for an ordinary one) and whether it was judged an `outlier`.
+    """
+
+    log_likelihood: Any
+    weight: Any = None
+    outlier: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast(Result):
+    """The laws of what comes after the data, given all of it."""
+
+    states: Moments
+    observations: Moments
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation(Result):
+    """Drawn `states` (steps, n) and `observations` (steps, m)."""
+
+    states: Any
+    observations: Any

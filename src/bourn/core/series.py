@@ -1,0 +1,156 @@
+"""The three forms of data (one series, a stack of equal ones, a Batch) as one run of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from bourn.core import checks
+from bourn.core.arrays import Array, frozen
+from bourn.core.batch import Batch
+from bourn.core.clock import Clock, stamps
+from bourn.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rows:
+    """How rows divide into series, and the form in which answers go back."""
+
+    starts: Array
+    form: Literal["single", "stack", "ragged"]
+
+    @property
+    def lengths(self) -> Array:
+        return self.starts[1:] - self.starts[:-1]
+
+    @property
+    def total(self) -> int:
+        return int(self.starts[-1])
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def owners(self) -> Array:
+        """The series of each row."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    def resized(self, lengths: Array, form: Any = None) -> "Rows":
+        return Rows(frozen(np.concatenate([[0], np.cumsum(lengths)]), np.int64), form or self.form)
+
+    def where(self, row: int) -> str:
+        """A row, in words for a message."""
+        series = int(np.searchsorted(self.starts, row, side="right")) - 1
+        step = f"step {row - self.starts[series]}"
+        return step if self.form == "single" else f"{step} of series {series}"
+
+    def per_row(self, flat: Array) -> Any:
+        """An answer with an entry for each row, in the form of the data."""
+        if self.form == "ragged":
+            batch = Batch.__new__(Batch)
+            batch.values, batch.offsets = flat, self.starts
+            return batch
+        return flat if self.form == "single" else flat.reshape(len(self), -1, *flat.shape[1:])
+
+    def per_series(self, values: Array) -> Any:
+        return float(values[0]) if self.form == "single" else values
+
+    def align(
+        self,
+        name: str,
+        values: Any,
+        shapes: list[tuple[int, ...]],
+        read: Callable[[str, Any], Array] = checks.numbers,
+    ) -> Array:
+        """Flatten what has an entry, of one of `shapes`, for each row. A stack may share one."""
+        flat, lengths = self.flatten(name, values, shapes, read)
+        self.require(name, lengths, lengths != self.lengths)
+        return flat
+
+    def require(self, name: str, lengths: Array, wrong: Array, also: str = "") -> None:
+        if wrong.any():
+            i = int(wrong.argmax())
+            which = "" if self.form == "single" else f" in series {i}"
+            raise InputError(
+                f"{name} has {lengths[i]} rows{which}; it must have {self.lengths[i]}{also}"
+            )
+
+    def flatten(
+        self,
+        name: str,
+        values: Any,
+        shapes: list[tuple[int, ...]],
+        read: Callable[[str, Any], Array] = checks.numbers,
+    ) -> tuple[Array, Array]:
+        """Rows of one of `shapes` for each series, however many, and those lengths."""
+        listed = isinstance(values, list | tuple) and len(values) and np.ndim(values[0]) > 0
+        if self.form == "ragged" and listed:
+            values = Batch(values)
+        if isinstance(values, Batch):
+            flat, lengths = read(name, values.values), values.lengths
+        else:
+            flat = read(name, values)
+            if self.form != "single" and flat.ndim > 1 and len(flat) == len(self):
+                if flat.shape[2:] in shapes:
+                    flat, lengths = flat.reshape(-1, *flat.shape[2:]), [flat.shape[1]] * len(self)
+                    return flat, np.array(lengths)
+            lengths = np.full(len(self), len(flat) if flat.ndim else 0)
+            if flat.ndim and flat.shape[1:] in shapes and len(self) > 1:
+                flat = np.concatenate([flat] * len(self))
+        if len(lengths) != len(self):
+            raise InputError(f"{name} has {len(lengths)} series, but y has {len(self)}")
+        if flat.ndim == 0 or flat.shape[1:] not in shapes:
+            lead = ("steps",) if self.form == "single" else ("series", "steps")
+            forms = " or ".join(dict.fromkeys(str((*lead, *s)).replace("'", "") for s in shapes))
+            raise InputError(f"{name} has shape {np.shape(values)}; it must have shape {forms}")
+        return flat, lengths
+
+    def times(self, values: Any) -> tuple[Array, Clock]:
+        """A time for each row, which never goes back within a series."""
+        if values is None:
+            raise InputError("a continuous-time model needs times=, one for each row of y")
+        given = self.align("times", values, [()], stamps)
+        clock = Clock.starting(given)
+        times = clock.read("times", given)
+
+        def goes_back(rows: slice) -> Array:
+            back = times[1:][rows] < times[:-1][rows]
+            first, last = np.searchsorted(self.starts, [rows.start + 1, rows.stop + 1])
+            back[self.starts[first:last] - 1 - rows.start] = False
+            return back
+
+        row = checks.first_row(len(times) - 1, goes_back)
+        if row is not None:
+            raise InputError(f"times go back at {self.where(row + 1)}; sort the rows by time")
+        return frozen(times), clock
+
+
+def observations(y: Any, size: int) -> tuple[Array, Rows]:
+    """`y` as rows of `size` components, with NaN where one is missing."""
+    if isinstance(y, Batch):
+        flat, rows = checks.numbers("y", y.values), Rows(y.offsets, "ragged")
+        shape = y[0].shape
+    else:
+        if isinstance(y, list | tuple) and len({len(p) for p in y if np.ndim(p) > 1}) > 1:
+            raise InputError("y holds series of different lengths; pass bourn.Batch(y)")
+        flat = checks.numbers("y", y)
+        shape, series = flat.shape, len(flat) if flat.ndim == 3 else 1
+        form: Literal["stack", "single"] = "stack" if flat.ndim == 3 else "single"
+        if flat.ndim == 3:
+            flat = flat.reshape(shape[0] * shape[1], shape[2])
+        length = len(flat) // max(series, 1) if flat.ndim else 0
+        rows = Rows(frozen(np.arange(series + 1) * length, np.int64), form)
+    if flat.ndim == 1 and size == 1:
+        flat = flat[:, None]
+    if flat.shape[1:] != (size,):
+        raise InputError(
+            f"y has shape {shape}; the model observes {size} component{'s' * (size > 1)}, so a "
+            f"series must have shape (steps, {size}) and many (series, steps, {size})"
+        )
+    if len(flat) == 0 or not rows.lengths.all():
+        which = "y" if len(flat) == 0 else f"series {rows.lengths.argmin()} of y"
+        raise InputError(f"{which} is empty; use a row of NaN for a step with no observation")
+    row = checks.first_row(len(flat), lambda part: np.isinf(flat[part]))
+    if row is not None:
+        raise InputError(f"y is infinite at {rows.where(row)}; mark a missing value with NaN")
+    return frozen(flat), rows

@@ -1,0 +1,1 @@
+"""Linear Gaussian models and the Kalman recursions that every Gaussian family reduces to."""

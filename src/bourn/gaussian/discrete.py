@@ -1,0 +1,118 @@
+"""The linear Gaussian model in discrete time."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bourn.core import checks
+from bourn.core.arrays import Array
+from bourn.core.errors import InputError
+from bourn.core.results import Estimate, Forecast, Simulation
+from bourn.core.series import Rows, observations
+from bourn.gaussian import verbs
+from bourn.gaussian.base import LinearModel
+from bourn.gaussian.matrices import Initial, build
+from bourn.gaussian.problem import Problem, pose, read_controls
+
+
+class LinearGaussian(LinearModel):
+    """A linear state-space model with n states and m observed components::
+
+        x[k+1] = transition x[k] + transition_offset + control u[k] + N(0, transition_cov)
+        y[k]   = observation x[k] + observation_offset + N(0, observation_cov)
+
+    Any matrix or offset may be a stack that varies in time: T - 1 entries in the first equation,
+    T in the second. Covariances may be singular. `initial` is the law of x[0] before y[0] is seen.
+    `observation_dof` and `transition_dof` make a noise Student-t, with its covariance as the scale.
+
+    docs/gaussian.md gives the shapes that the verbs take and return.
+    """
+
+    transition: Array
+    transition_cov: Array
+    transition_offset: Array
+
+    def __init__(
+        self,
+        transition: ArrayLike,
+        transition_cov: ArrayLike,
+        observation: ArrayLike,
+        observation_cov: ArrayLike,
+        initial: Initial = "diffuse",
+        *,
+        control: ArrayLike | None = None,
+        transition_offset: ArrayLike | None = None,
+        observation_offset: ArrayLike | None = None,
+        observation_dof: float | None = None,
+        transition_dof: float | None = None,
+    ) -> None:
+        matrices = build(
+            False,
+            initial,
+            transition=transition,
+            transition_cov=transition_cov,
+            transition_offset=transition_offset,
+            control=control,
+            observation=observation,
+            observation_cov=observation_cov,
+            observation_offset=observation_offset,
+        )
+        super().__init__(matrices, initial, observation_dof, transition_dof)
+        self._expose("transition", "transition_cov", "transition_offset")
+
+    def filter(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Estimate:
+        """Each state given the observations up to it."""
+        return verbs.filter(self._pose(y, controls, observation_cov), self._tails)
+
+    def smooth(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Estimate:
+        """Each state given all the observations."""
+        return verbs.smooth(self._pose(y, controls, observation_cov), self._tails)
+
+    def log_likelihood(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Any:
+        """The log density of the observed values: a float, or one for each series of a batch."""
+        return verbs.log_likelihood(self._pose(y, controls, observation_cov), self._tails)
+
+    def forecast(
+        self, y: Any, steps: int = 1, *, controls: Any = None, observation_cov: Any = None
+    ) -> Forecast:
+        """The laws of the next `steps` states and observations. `controls` must cover them too."""
+        model, steps = self._matrices, checks.count("steps", steps)
+        flat, rows = observations(y, model.m)
+        whole = rows.resized(rows.lengths + steps)
+        self._require_horizon(whole, "y and the forecast have", exactly=False)
+        future = past = read_controls(model, whole, controls)
+        asked = rows.resized(
+            np.full(len(rows), steps), "single" if rows.form == "single" else "stack"
+        )
+        if future is not None:
+            is_past = np.arange(whole.total) < np.repeat(whole.starts[1:] - steps, whole.lengths)
+            past = rows.per_row(future[is_past])
+        at = (rows.lengths[:, None] + np.arange(steps)).ravel()
+        problem = pose(model, flat, rows, None, past, observation_cov)
+        problem, places = verbs.extend(problem, self._tails, at, asked)
+        return verbs.forecast(problem.replace(controls=future), places, asked)
+
+    def simulate(
+        self, steps: int, *, rng: Any = None, series: int | None = None, controls: Any = None
+    ) -> Simulation:
+        """Draw `steps` states and their observations; or, with `series`, that many such paths."""
+        steps = checks.count("steps", steps)
+        lead = () if series is None else (checks.count("series", series),)
+        blank = np.zeros((*lead, steps, self._matrices.m))
+        return verbs.simulate(self._pose(blank, controls, None), self._tails, rng)
+
+    def _pose(self, y: Any, controls: Any, observation_cov: Any) -> Problem:
+        flat, rows = observations(y, self._matrices.m)
+        self._require_horizon(rows, "the series has", exactly=True)
+        return pose(self._matrices, flat, rows, None, controls, observation_cov)
+
+    def _require_horizon(self, rows: Rows, subject: str, *, exactly: bool) -> None:
+        horizon = self._matrices.horizon
+        if horizon is not None:
+            longest = int(rows.lengths.max())
+            if longest > horizon or (exactly and longest < horizon):
+                raise InputError(
+                    f"{subject} {longest} steps, but the model's matrices are for {horizon}; "
+                    "T steps need T - 1 transitions and T observation matrices"
+                )

@@ -1,0 +1,1 @@
+"""The compiled recursions. docs/numerics.md explains the method and the notation."""

@@ -1,0 +1,98 @@
+"""Exact steps of a linear stochastic differential equation dx = (M x + force) dt + noise.
+
+Over a time h the state is multiplied by F = exp(M h), gains the integral of F times the force, and
+takes noise of covariance Q. All three are power series in h. They are summed over a short time
+and then doubled, which adds only covariances and so holds over any gap.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bourn.core.arrays import Array, frozen
+from bourn.core.jit import (
+    Layout,
+    Workspace,
+    bind,
+    combine,
+    copy,
+    entry,
+    fill,
+    inline,
+    multiply_add,
+    product,
+)
+
+_SHORT = 0.5  # a series is summed only where rate * h is below this
+
+
+class Flow(NamedTuple):
+    series: (
+        Array  # (terms, 3 n n): F', Q / h and the integral's transpose / h, in powers of h / unit
+    )
+    rate: float  # how fast the series' terms can grow; zero if they end
+    unit: float
+
+
+def expand(drift: Array, diffusion: Array) -> Flow:
+    """The series for a drift M and a noise intensity, to full precision in every entry."""
+    # Unlike a norm, this radius does not change with the units of the states.
+    rate = float(np.abs(np.linalg.eigvals(np.abs(drift))).max())
+    unit = 1.0 / rate if rate > 0 else 1.0
+    n = len(drift)
+    # Each array is carried twice: as it is, and as a bound in which nothing cancels.
+    M = np.stack([drift, np.abs(drift)]) * unit
+    F, Q = np.stack([np.eye(n)] * 2), np.stack([diffusion, np.abs(diffusion)])
+    terms, reached = [], np.zeros((3, n, n))
+    for k in range(1, 2 * n + 60):
+        term, bound = np.stack([F.mT, Q, F.mT / k], axis=1)
+        bound = bound * _SHORT**k
+        if (bound <= 2.0**-54 * reached).all():
+            break
+        terms.append(term.ravel())
+        reached += bound
+        F, Q = M @ F / k, (M @ Q + Q @ M.mT) / (k + 1)
+    return Flow(frozen(terms), rate, unit)
+
+
+def flow_fields(n: int) -> dict[str, Array]:
+    """The part of a layout that `discretise` works on."""
+    step = np.zeros((3, n, n))
+    return {
+        "step": step.reshape(-1),
+        "Ft": step[0],
+        "Q": step[1],
+        "integral": step[2],
+        "square": np.zeros((n, n)),
+        "spare": np.zeros((n, n)),
+        "zeros": np.zeros((n, n)),
+    }
+
+
+@inline
+def discretise(work: Workspace, flow: Flow, elapsed: float) -> None:
+    """Set ``work.Ft``, ``work.Q`` and ``work.integral`` for a step of that length."""
+    h, doublings = elapsed, 0
+    while _SHORT < flow.rate * h < math.inf:
+        h, doublings = h / 2.0, doublings + 1
+    fill(work.step, 0.0)
+    for k in range(len(flow.series) - 1, -1, -1):
+        combine(work.step, h / flow.unit, work.step, flow.series[k])
+    combine(work.Q, h, work.Q, work.zeros)
+    combine(work.integral, h, work.integral, work.zeros)
+    for _ in range(doublings):
+        product(work.square, work.Q, work.Ft)
+        multiply_add(work.Q, work.Ft.T, work.square, work.Q)
+        multiply_add(work.square, work.integral, work.Ft, work.integral)
+        copy(work.integral, work.square)
+        product(work.square, work.Ft, work.Ft)
+        copy(work.Ft, work.square)
+
+
+@entry
+def discretise_all(layout: Layout, memory: Array, flow: Flow, elapsed: Array, out: Array) -> None:
+    work = bind(layout, memory)
+    for k in range(len(elapsed)):
+        discretise(work, flow, elapsed[k])
+        copy(out[k], work.step)

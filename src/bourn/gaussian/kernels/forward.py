@@ -1,0 +1,236 @@
+"""One step of the Kalman filter: load the model, then predict and update in one conditioning."""
+
+import math
+
+from bourn.core.jit import (
+    Workspace,
+    copy,
+    fill,
+    inline,
+    kernel,
+    magnitude,
+    multiply_add,
+    product,
+    reduce_gram,
+    scale_rows,
+    sweep,
+)
+from bourn.gaussian.kernels.conditioning import is_consistent, observe, triangularise_carefully
+from bourn.gaussian.kernels.factor import factor
+from bourn.gaussian.kernels.flow import Flow, discretise
+from bourn.gaussian.kernels.plan import (
+    BAD_COVARIANCE,
+    CONTRADICTION,
+    OVERFLOW,
+    Data,
+    System,
+)
+
+_SHRINKAGE = 1e-4  # the Gram matrix is trusted while each pivot keeps this much of its variance
+_REST = 8.0  # steps before it is tried again
+
+
+@inline
+def start(work: Workspace, system: System) -> None:
+    """Set the state to the initial law."""
+    n = len(work.D)
+    copy(work.mean.T, system.initial_mean)
+    copy(work.Q, system.initial_cov)
+    for i in range(n):
+        if work.Q[i, i] == math.inf:
+            work.Q[i, i] = 0.0
+    factor(work.Q, work.state_scratch, work.Uq, work.Dq)
+    copy(work.U, work.Uq)
+    copy(work.D, work.Dq)
+    flats = 0
+    for i in range(n):
+        if system.initial_cov[i, i] == math.inf:
+            flats += 1
+            j = n - flats  # a source beyond the rank of the finite part
+            work.U[j, i], work.D[j], work.D_log_flat[j] = 1.0, math.inf, 0.0
+    work.flats[0], work.exact[0], work.rest[0], work.elapsed[0] = flats, 0.0, 0.0, -1.0
+
+
+@inline
+def varies(system: System, flow: Flow | None, data: Data) -> bool:
+    """Whether `load_model` is needed after the first two steps."""
+    stacks = (
+        len(system.transition),
+        len(system.transition_cov),
+        len(system.transition_offset),
+        len(system.observation),
+        len(system.observation_cov),
+        len(system.observation_offset),
+    )
+    per_row = len(data.controls) + len(data.observation_cov) + len(data.scales)
+    return flow is not None or max(stacks) > 1 or per_row > 0
+
+
+@inline
+def load_sensor(work: Workspace, system: System, data: Data, row: int, step: int) -> None:
+    """Set ``work.Ht``, ``work.observation_offset`` and ``work.R``."""
+    copy(work.Ht.T, system.observation[min(step, len(system.observation) - 1)])
+    offsets = system.observation_offset
+    copy(work.observation_offset.T, offsets[min(step, len(offsets) - 1)])
+    if len(data.observation_cov) == 0:
+        copy(work.R, system.observation_cov[min(step, len(system.observation_cov) - 1)])
+        return
+    given = data.observation_cov[row]
+    for i in range(len(work.R)):
+        for j in range(len(work.R)):
+            if math.isnan(data.y[row, i, 0] + data.y[row, j, 0]):
+                work.R[i, j] = 1.0 if i == j else 0.0  # unused, so it may be missing too
+            elif len(given) == 1:
+                work.R[i, j] = given[0, j] if i == j else 0.0
+            else:
+                work.R[i, j] = given[i, j]
+
+
+@inline
+def load_model(
+    work: Workspace, system: System, flow: Flow | None, data: Data, row: int, step: int
+) -> int:
+    """Bring what has changed up to date for the step into `row`. Returns a fault, or 0."""
+    n, last = len(work.D), step - 1
+    moved = step < 2
+    if step == 0:  # the initial law is already that of the first state
+        copy(work.Ft, work.identity)
+        fill(work.Q, 0.0)
+    elif flow is None:
+        moved |= len(system.transition) > 1 or len(system.transition_cov) > 1
+        if moved:
+            copy(work.Ft.T, system.transition[min(last, len(system.transition) - 1)])
+            copy(work.Q, system.transition_cov[min(last, len(system.transition_cov) - 1)])
+    elif data.times[row] - data.times[row - 1] != work.elapsed[0]:
+        moved, work.elapsed[0] = True, data.times[row] - data.times[row - 1]
+        discretise(work, flow, work.elapsed[0])
+    if moved:
+        factor(work.Q, work.state_scratch, work.Uq, work.Dq)
+
+    sensors = max(len(system.observation), len(system.observation_cov))
+    sensed = step == 0 or max(sensors, len(system.observation_offset)) > 1
+    if sensed or len(data.observation_cov) > 0:
+        load_sensor(work, system, data, row, step)
+        if not factor(work.R, work.sensor_scratch, work.Ur, work.Dr):
+            return BAD_COVARIANCE
+        if work.Dr[len(work.Dr) - 1] == 0.0:
+            work.exact[0] = 1.0
+        work.stale[0] = 1.0
+    if moved or sensed:
+        product(work.moving, work.Ft, work.reading)
+        product(work.blank_process, work.Uq, work.reading)
+        work.stale[0] = 1.0
+    if len(data.scales) > 0:
+        scale_noise(work, data.scales[row, 0], data.scales[row, 1])
+    elif work.stale[0] != 0.0:
+        scale_noise(work, 1.0, 1.0)
+
+    fill(work.drift, 0.0)
+    if step > 0:
+        offsets = system.transition_offset
+        copy(work.force.T, offsets[min(last, len(offsets) - 1)])
+        for p in range(data.controls.shape[1]):
+            control = system.control[min(last, len(system.control) - 1)]
+            for a in range(len(work.force)):
+                for i in range(n):
+                    work.force[a, i] += control[i, a, p] * data.controls[row - 1, p]
+        if flow is None:
+            copy(work.drift, work.force)
+        else:
+            product(work.drift, work.force, work.integral)
+    multiply_add(work.bias, work.drift, work.reading, work.offset)
+    return 0
+
+
+@inline
+def scale_noise(work: Workspace, sensor: float, process: float) -> None:
+    n = len(work.Dq)
+    for i in range(n):
+        work.noise_scales[i] = process * work.Dq[i]
+    for i in range(len(work.Dr)):
+        work.noise_scales[n + i] = sensor * work.Dr[i]
+    work.stale[0] = 1.0
+
+
+@inline
+def load_observation(work: Workspace, data: Data, row: int) -> None:
+    """Set ``work.observed`` and ``work.skip``. A component is missing in all channels or none."""
+    copy(work.observed, data.y[row])
+    for i in range(len(work.observed)):
+        work.skip[i] = 1.0 if math.isnan(data.y[row, i, 0]) else 0.0
+
+
+@inline
+def advance(work: Workspace, may_subtract: bool) -> tuple[float, float, int]:
+    """Move the state through the loaded step. Returns what `observe` does, and a fault or 0."""
+    careful = work.flats[0] + work.exact[0] > 0.0
+    for i in range(len(work.D)):
+        work.state_weights[i] = work.D[i]
+    multiply_add(work.state_rows, work.U, work.moving, work.blank_state)
+    multiply_add(work.means, work.mean, work.moving, work.bias)
+    subtracted = may_subtract and not careful and _try_gram(work)
+    if careful:
+        _careful_step(work)
+    elif not subtracted:
+        copy(work.noise_rows, work.blank_noise)
+        copy(work.noise_weights, work.noise_scales)
+        sweep(work.array, work.weights, work.skip, work.coefficients, work.pivots)
+    work.subtracted[0] = 1.0 if subtracted else 0.0
+    log_density, surprise = observe(work)
+    fault = CONTRADICTION if careful and not is_consistent(work) else 0
+    copy(work.mean, work.new_mean)
+    size = abs(log_density)
+    for i in range(len(work.D)):
+        size += 0.0 if careful and work.D[i] == math.inf else work.D[i]
+    return log_density, surprise, fault if size < 1e290 else OVERFLOW
+
+
+@inline
+def _try_gram(work: Workspace) -> bool:
+    """Triangularise through the Gram matrix, in half the work. False if that lost digits."""
+    if work.rest[0] > 0.0:
+        work.rest[0] -= 1.0
+        return False
+    if work.stale[0] != 0.0:
+        scale_rows(work.weighted_noise, work.noise_scales, work.blank_noise)
+        product(work.noise_gram, work.blank_noise_pivots.T, work.weighted_noise)
+        work.stale[0] = 0.0
+    scale_rows(work.weighted_state, work.state_weights, work.state_rows)
+    multiply_add(work.gram, work.state_pivots.T, work.weighted_state, work.noise_gram)
+    for i in range(len(work.pivots)):
+        work.variances[i] = work.gram[i, i]
+    reduce_gram(work.gram, work.skip, work.coefficients, work.pivots)
+    kept = True
+    for i in range(len(work.pivots)):
+        kept &= work.pivots[i] >= _SHRINKAGE * work.variances[i] * (1.0 - work.skip[i])
+    if not kept:
+        work.rest[0] = _REST
+    return kept
+
+
+@kernel
+def _careful_step(work: Workspace) -> None:
+    n = len(work.D)
+    copy(work.noise_rows, work.blank_noise)
+    copy(work.noise_weights, work.noise_scales)
+    for i in range(n):
+        work.log_flat[i] = work.D_log_flat[i]
+
+    # The same products that made the array and the means, in absolute values.
+    magnitude(work.terms, work.array)
+    magnitude(work.wide, work.reading)
+    magnitude(work.square, work.Uq)
+    product(work.process_terms, work.square, work.wide)
+    magnitude(work.square, work.Ft)
+    product(work.wide_spare, work.square, work.wide)
+    magnitude(work.square, work.U)
+    product(work.state_terms, work.square, work.wide_spare)
+    magnitude(work.estimate, work.mean)
+    magnitude(work.mean_terms, work.bias)
+    multiply_add(work.mean_terms, work.estimate, work.wide_spare, work.mean_terms)
+
+    triangularise_carefully(work)
+    work.flats[0] = 0.0
+    for i in range(n):
+        if work.D[i] == math.inf:
+            work.flats[0] += 1.0

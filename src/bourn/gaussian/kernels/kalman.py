@@ -1,0 +1,121 @@
+"""Whole passes over a series. `filter_one` and `smooth_one` are what a driver calls."""
+
+from bourn.core.arrays import Array
+from bourn.core.jit import Layout, Workspace, bind, copy, entry, inline
+from bourn.gaussian.kernels.backward import begin, excess, lost_digits, record, report, retreat
+from bourn.gaussian.kernels.flow import Flow
+from bourn.gaussian.kernels.forward import advance, load_model, load_observation, start, varies
+from bourn.gaussian.kernels.plan import Data, Output, System, Tape
+
+
+@inline
+def forward(
+    work: Workspace,
+    system: System,
+    flow: Flow | None,
+    data: Data,
+    out: Output,
+    tape: Tape | None,
+    series: int,
+    first_subtraction: int,
+) -> bool:
+    """Filter one series: onto the tape if there is one, else into `out`. False on a fault."""
+    first, stop = data.starts[series], data.starts[series + 1]
+    changing = varies(system, flow, data)
+    start(work, system)
+    total = 0.0
+    for row in range(first, stop):
+        step, had_flats = row - first, work.flats[0] > 0.0
+        fault, log_density, surprise = 0, 0.0, 0.0
+        load_observation(work, data, row)
+        if changing or step < 2:
+            fault = load_model(work, system, flow, data, row, step)
+        if fault == 0:
+            log_density, surprise, fault = advance(work, step >= first_subtraction)
+        if fault != 0:
+            out.fault[series, 0], out.fault[series, 1] = fault, step
+            return False
+        total += log_density
+        if tape is None:
+            if len(out.mean) > 0:
+                report(work, work.mean, work.U, begin(work, work.D), out.mean[row], out.cov[row])
+        else:
+            place = tape.places[row] if len(tape.places) > 0 else step
+            if place >= 0:
+                record(work, bind(work.record, tape.records[place]), tape.lost[place], had_flats)
+            if len(out.effort) > 0:
+                rank = 0
+                for i in range(len(work.Dq)):
+                    rank += len(work.mean) * (work.Dq[i] > 0.0)
+                out.effort[row, 0], out.effort[row, 1] = surprise + rank, rank
+    out.log_likelihood[series] = total
+    return True
+
+
+@inline
+def backward(work: Workspace, data: Data, out: Output, tape: Tape, series: int, end: Array) -> int:
+    """Smooth one series from its tape. Returns the last step that lost digits, or -1.
+
+    ``end[series]``, if given, replaces the filter's law of the last z: rows of mu, then of S.
+    """
+    first, stop = data.starts[series], data.starts[series + 1]
+    unknown = begin(work, bind(work.record, tape.records[stop - 1 - first]).D)
+    if len(end) > 0:
+        unknown = begin(work, end[series, -1])
+        copy(work.mu, end[series])
+        copy(work.S, end[series, len(work.mu) :])
+    subtracted = False
+    for row in range(stop - 1, first - 1, -1):
+        step = bind(work.record, tape.records[row - first])
+        report(work, step.mean, step.U, unknown, out.mean[row], out.cov[row])
+        if subtracted and lost_digits(work, step):
+            return row - first
+        if len(out.effort) > 0:
+            # Conditioning is a rotation of the standardised sources, so it keeps their total
+            # square: the old z and the two noises have that of the innovations and the new z.
+            spent = excess(work, step.D)
+            out.effort[row, 0] += spent
+            if row + 1 < stop:
+                out.effort[row + 1, 0] -= spent
+        subtracted = step.subtracted[0] != 0.0
+        unknown = retreat(work, step, tape.lost[row - first], unknown)
+    return -1
+
+
+@entry
+def filter_series(
+    layout: Layout,
+    memory: Array,
+    system: System,
+    flow: Flow | None,
+    data: Data,
+    out: Output,
+    chosen: Array,
+) -> None:
+    work = bind(layout, memory)
+    for k in range(len(chosen)):
+        forward(work, system, flow, data, out, None, chosen[k], 0)
+
+
+@entry
+def smooth_series(
+    layout: Layout,
+    memory: Array,
+    system: System,
+    flow: Flow | None,
+    data: Data,
+    out: Output,
+    chosen: Array,
+    tape: Tape,
+    end: Array,
+    first_subtraction: int,
+) -> None:
+    """With no room for means in `out`, only the tape is written."""
+    work = bind(layout, memory)
+    for k in range(len(chosen)):
+        exact = first_subtraction
+        while forward(work, system, flow, data, out, tape, chosen[k], exact) and len(out.mean) > 0:
+            spoilt = backward(work, data, out, tape, chosen[k], end)
+            if spoilt < 0:
+                break
+            exact = 2 * spoilt + 2

@@ -1,0 +1,162 @@
+"""What the Kalman kernels are given, and the memory they work in.
+
+There are n states and m observed components in each of c channels. A stack with one entry serves
+every step. An array with no rows is one that was not given, or is not wanted.
+"""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from bourn.core.arrays import Array
+from bourn.core.jit import Layout
+from bourn.gaussian.kernels.conditioning import conditioning_fields
+from bourn.gaussian.kernels.flow import flow_fields
+
+# Why a series was abandoned.
+BAD_COVARIANCE, CONTRADICTION, OVERFLOW = 1, 2, 3
+
+
+class System(NamedTuple):
+    transition: Array  # (steps, n, n); unused under a flow
+    transition_cov: Array  # (steps, n, n); unused under a flow
+    transition_offset: Array  # (steps, n, c)
+    control: Array  # (steps, n, c, inputs)
+    observation: Array  # (steps, m, n)
+    observation_cov: Array  # (steps, m, m)
+    observation_offset: Array  # (steps, m, c)
+    initial_mean: Array  # (n, c)
+    initial_cov: Array  # (n, n); an infinite variance is a flat state
+
+
+class Data(NamedTuple):
+    """Series laid end to end: series s is rows ``starts[s]`` to ``starts[s + 1]``."""
+
+    y: Array  # (rows, m, c)
+    starts: Array
+    times: Array  # (rows,)
+    controls: Array  # (rows, inputs); row k acts between rows k and k + 1
+    observation_cov: Array  # (rows, m, m), or (rows, 1, m) for the diagonal alone
+    scales: Array  # (rows, 2): factors on the row's observation noise and on the step into it
+
+
+class Output(NamedTuple):
+    log_likelihood: Array  # (series,)
+    fault: Array  # (series, 2): why it was abandoned, and at which step
+    mean: Array  # (rows, n, c)
+    cov: Array  # (rows, n c, n c)
+    effort: Array  # (rows, 2): expected square of the step's standardised noises; rank of its Q
+
+
+class Tape(NamedTuple):
+    """What the forward pass leaves for the backward one."""
+
+    records: Array  # (places, record size)
+    lost: Array  # (places, n, n): flat directions that the next state forgets; seldom touched
+    places: Array  # (rows,): where each row goes, or -1; if not given, step k goes to place k
+
+
+@functools.cache
+def record_layout(n: int, c: int) -> Layout:
+    """One step. Given the data so far, x = mean + z U, where z has independent variances D.
+
+    Given this z too, the previous one is N(shift + z B, C).
+    """
+    return Layout(
+        U=np.zeros((n, n)),
+        B=np.zeros((n, n)),
+        C=np.zeros((n, n)),
+        mean=np.zeros((c, n)),
+        shift=np.zeros((c, n)),
+        D=np.zeros(n),
+        log_flat=np.zeros(n),
+        lost=np.zeros(1),  # how many rows of Tape.lost hold something
+        subtracted=np.zeros(1),  # 1 if C came from the Gram matrix
+    )
+
+
+@functools.cache
+def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
+    """The sources are the previous z, the process noise and the sensor noise.
+
+    The columns are the observation, the new state and, when smoothing, the previous z.
+    """
+    kept = n if smoothing else 0
+    f = conditioning_fields(2 * n + m, m, m + n, m + n + kept, c)
+    width = f["array"].shape[1]
+    seen, new, old = slice(m), slice(m, m + n), slice(m + n, m + n + kept)
+    blank, moments = np.zeros((2 * n + m, width)), np.zeros((m + n, width))
+    blank[:kept, old] = np.eye(kept)
+    reading, bias = np.zeros((n, width)), np.zeros((c, width))
+    reading[:, new] = np.eye(n)
+    weighted = np.zeros((2 * n + m, width))
+    return Layout(
+        **f,
+        **flow_fields(n),
+        record=record_layout(n, c),
+        # The filtered state.
+        mean=np.zeros((c, n)),
+        U=f["coefficients"][m:, new],
+        D=f["pivots"][m:],
+        D_log_flat=f["pivot_log_flat"][m:],
+        # The model at this step.
+        identity=np.eye(n),
+        reading=reading,  # [H' I]: the columns, from the new state
+        Ht=reading[:, seen],
+        moving=np.zeros((n, width)),  # F' [H' I]: the columns, from the previous state
+        force=np.zeros((c, n)),
+        drift=np.zeros((c, n)),
+        offset=bias,
+        observation_offset=bias[:, seen],
+        bias=np.zeros((c, width)),
+        R=np.zeros((m, m)),
+        Uq=np.zeros((n, n)),
+        Dq=np.zeros(n),
+        Dr=np.zeros(m),
+        noise_scales=np.zeros(n + m),  # Dq and Dr, times the factors of this row
+        state_scratch=np.zeros(n),
+        sensor_scratch=np.zeros(m),
+        # The array before the previous state is multiplied into it.
+        blank_state=blank[:n],
+        blank_noise=blank[n:],
+        blank_noise_pivots=blank[n:, : m + n],
+        blank_process=blank[n : 2 * n],
+        Ur=blank[2 * n :, seen],
+        # Parts of the array and of what it yields.
+        state_rows=f["array"][:n],
+        state_pivots=f["array"][:n, : m + n],
+        noise_rows=f["array"][n:],
+        state_weights=f["weights"][:n],
+        noise_weights=f["weights"][n:],
+        state_terms=f["terms"][:n],
+        process_terms=f["terms"][n : 2 * n],
+        new_mean=f["means"][:, new],
+        shift=f["means"][:, old],
+        slopes=f["coefficients"][:, old],
+        B=f["coefficients"][m:, old],
+        residuals=f["array"][:, old],
+        # Scratch.
+        gram=moments,
+        noise_gram=np.zeros((m + n, width)),
+        variances=np.zeros(m + n),
+        weighted_state=weighted[:n],
+        weighted_noise=weighted[n:],
+        weighted_residuals=np.zeros((2 * n + m, kept)),
+        weighted_slopes=np.zeros((m + n, kept)),
+        wide=np.zeros((n, width)),
+        wide_spare=np.zeros((n, width)),
+        # The backward pass: z is N(mu, S), plus anything along the first rows of `unknown`.
+        mu=np.zeros((c, n)),
+        S=np.zeros((n, n)),
+        unknown=np.zeros((n, n)),
+        cov=np.zeros((n, n)),
+        estimate=np.zeros((c, n)),
+        # Scalars that last from step to step.
+        elapsed=np.zeros(1),
+        flats=np.zeros(1),  # how many entries of D are infinite
+        exact=np.zeros(1),  # 1 once a sensor without noise has been met
+        rest=np.zeros(1),  # steps until the Gram matrix is tried again
+        stale=np.zeros(1),  # 1 if noise_gram does not match the noise
+        subtracted=np.zeros(1),
+    )

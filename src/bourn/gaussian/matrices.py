@@ -1,0 +1,204 @@
+"""A model's checked matrices, and the form in which the kernels take them."""
+
+import dataclasses
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from bourn.core import checks
+from bourn.core.arrays import Array, frozen
+from bourn.core.errors import InputError
+from bourn.core.gaussian import Gaussian
+from bourn.core.jit import Layout
+from bourn.gaussian.kernels.flow import Flow, discretise_all, expand, flow_fields
+from bourn.gaussian.kernels.plan import System
+
+Initial: TypeAlias = Gaussian | Literal["diffuse", "stationary"]
+
+
+@dataclass(frozen=True, eq=False)
+class Matrices:
+    """Each matrix is a stack, with one entry if it is constant.
+
+    In continuous time `transition` is the drift and `transition_cov` the noise intensity.
+    """
+
+    continuous: bool
+    transition: Array
+    transition_cov: Array
+    transition_offset: Array
+    control: Array
+    observation: Array
+    observation_cov: Array
+    observation_offset: Array
+    initial_mean: Array
+    initial_cov: Array  # an infinite variance is a flat state
+    horizon: int | None = None  # the number of steps, if the stacks fix it
+
+    @property
+    def n(self) -> int:
+        return len(self.initial_mean)
+
+    @property
+    def m(self) -> int:
+        return int(self.observation.shape[1])
+
+    @property
+    def is_proper(self) -> bool:
+        return bool(np.isfinite(self.initial_cov).all())
+
+    def replace(self, **changes: Any) -> "Matrices":
+        return dataclasses.replace(self, **changes)
+
+    @functools.cached_property
+    def channels(self) -> int:
+        """Into how many identical independent models, such as axes, this one interleaves."""
+        blocks = self.transition, self.transition_cov, self.observation, self.observation_cov
+        most = math.gcd(self.n, self.m)
+        return next(
+            c
+            for c in range(most, 0, -1)
+            if most % c == 0 and all(interleaves(b, c) for b in (self.initial_cov, *blocks))
+        )
+
+    @functools.cached_property
+    def _prepared(self) -> dict[int, tuple[System, Flow | None]]:
+        return {}
+
+    def for_kernels(self, c: int) -> tuple[System, Flow | None]:
+        """The model of one of `c` channels."""
+        if c not in self._prepared:
+
+            def one(matrix: Array) -> Array:
+                return frozen(matrix[..., ::c, ::c])
+
+            def each(vectors: Array) -> Array:
+                return frozen(vectors.reshape(*vectors.shape[:-1], -1, c))
+
+            steps, _, inputs = self.control.shape
+            system = System(
+                one(self.transition),
+                one(self.transition_cov),
+                each(self.transition_offset),
+                frozen(self.control.reshape(steps, self.n // c, c, inputs)),
+                one(self.observation),
+                one(self.observation_cov),
+                each(self.observation_offset),
+                each(self.initial_mean),
+                one(self.initial_cov),
+            )
+            drift, diffusion = system.transition[0], system.transition_cov[0]
+            self._prepared[c] = system, expand(drift, diffusion) if self.continuous else None
+        return self._prepared[c]
+
+
+def interleaves(matrix: Array, c: int) -> bool:
+    """Is `matrix` the Kronecker product of a smaller one with the identity of size c?"""
+    return all(
+        (matrix[..., a::c, b::c] == (matrix[..., ::c, ::c] if a == b else 0)).all()
+        for a in range(c)
+        for b in range(c)
+        if a or b
+    )
+
+
+def spread_channels(matrix: Array, c: int) -> Array:
+    """The Kronecker product with the identity, in which infinity times zero is zero."""
+    full = np.zeros((*matrix.shape[:-2], matrix.shape[-2] * c, matrix.shape[-1] * c))
+    for a in range(c):
+        full[..., a::c, a::c] = matrix
+    return full
+
+
+@functools.cache
+def _flow_layout(n: int) -> Layout:
+    return Layout(**flow_fields(n))
+
+
+def discretise(flow: Flow, elapsed: Array) -> tuple[Array, Array, Array]:
+    """F, Q and the integral of F over each elapsed time."""
+    n = math.isqrt(flow.series.shape[1] // 3)
+    layout, out = _flow_layout(n), np.empty((elapsed.size, 3 * n * n))
+    discretise_all(layout, layout.allocate(), flow, frozen(elapsed.reshape(-1)), out)
+    Ft, Q, integral = np.moveaxis(out.reshape(*elapsed.shape, 3, n, n), -3, 0)
+    return Ft.mT, Q / 2 + Q.mT / 2, integral.mT
+
+
+def build(continuous: bool, initial: Initial, **given: Any) -> Matrices:
+    """Check the arguments of a model, which are named as the fields of `Matrices` are."""
+    n = size("transition", given["transition"], -1)
+    m = size("observation", given["observation"], -2)
+    inputs = 0 if given["control"] is None else size("control", given["control"], -1)
+    shapes = {
+        "transition": (n, n),
+        "transition_cov": (n, n),
+        "transition_offset": (n,),
+        "control": (n, inputs),
+        "observation": (m, n),
+        "observation_cov": (m, m),
+        "observation_offset": (m,),
+    }
+    stacks, horizons = {}, {}
+    for name, shape in shapes.items():
+        if given[name] is None and name.endswith(("offset", "control")):
+            matrix = np.zeros(shape)
+        elif name.endswith("cov"):
+            matrix = checks.covariance(name, given[name], shape[0], stack=not continuous)
+        else:
+            matrix = checks.shaped(name, given[name], shape, stack=not continuous)
+        stacks[name] = matrix if matrix.ndim > len(shape) else matrix[None]
+        if matrix.ndim > len(shape):
+            horizons[name] = len(matrix) + (not name.startswith("observation"))
+    if len(set(horizons.values())) > 1:
+        found = ", ".join(f"{name} is for {steps} steps" for name, steps in horizons.items())
+        raise InputError(f"{found}; T steps need T - 1 transitions and T observation matrices")
+    model = Matrices(
+        continuous,
+        **stacks,
+        initial_mean=np.zeros(n),
+        initial_cov=np.diag(np.full(n, np.inf)),
+        horizon=next(iter(horizons.values()), None),
+    )
+    if isinstance(initial, Gaussian):
+        if len(initial.mean) != n:
+            raise InputError(f"initial is a law on {len(initial.mean)} states; the model has {n}")
+        return model.replace(initial_mean=initial.mean, initial_cov=initial.cov)
+    if not isinstance(initial, str) or initial not in ("diffuse", "stationary"):
+        raise InputError('initial must be a bourn.Gaussian(mean, cov), "diffuse" or "stationary"')
+    return model if initial == "diffuse" else _stationary(model)
+
+
+def size(name: str, values: Any, axis: int) -> int:
+    """The rows (axis -2) or columns (axis -1) of a matrix that may be written as a scalar."""
+    shape = checks.numbers(name, values).shape
+    if 0 in shape:
+        raise InputError(f"{name} has shape {shape}; it must not be empty")
+    return int((1, 1, *shape)[axis])
+
+
+def _stationary(model: Matrices) -> Matrices:
+    """The model, started from the law that it settles into."""
+    stacks = model.transition, model.transition_cov, model.transition_offset
+    if any((stack != stack[0]).any() for stack in stacks):
+        raise InputError('a model that varies in time has no stationary law; use initial="diffuse"')
+    F, Q, shift = (stack[0] for stack in stacks)
+    if model.continuous:
+        flow = expand(F, Q)
+        F, Q, integral = discretise(flow, np.array(flow.unit))
+        shift = integral @ shift
+    if np.abs(np.linalg.eigvals(F)).max() < 1 - 2.0**-40:
+        # Doubling sums F^k Q F'^k. It only adds covariances, so it holds near a unit root.
+        power, cov = F.astype(np.longdouble), Q.astype(np.longdouble)
+        with np.errstate(all="ignore"):
+            for _ in range(64):
+                cov, power = cov + power @ cov @ power.T, power @ power
+                if not power.astype(float).any():
+                    mean = np.linalg.solve(np.eye(model.n) - F, shift)
+                    return model.replace(initial_mean=mean, initial_cov=frozen((cov + cov.T) / 2))
+    raise InputError(
+        "no stationary law exists, because the model has a mode that does not decay; "
+        'use initial="diffuse"'
+    )

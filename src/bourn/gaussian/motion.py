@@ -1,0 +1,112 @@
+"""Motion models: linear stochastic differential equations for `bourn.ContinuousLinear`.
+
+The state lists the positions on all `dims` axes, then the velocities, then the accelerations.
+`intensity` is the variance that the last of these gains in a unit of time: one number for all
+axes, one for each, or a covariance matrix. A `timescale` is the time in which a memory falls to 1/e.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bourn.core import checks
+from bourn.core.arrays import Array
+from bourn.core.errors import InputError
+from bourn.gaussian import matrices
+from bourn.gaussian.kernels.flow import expand
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """dx = (drift x + offset) dt + noise of covariance diffusion dt. Build one with `linear`."""
+
+    drift: Array
+    diffusion: Array
+    offset: Array
+    position: Array  # the matrix that picks the position from the state
+
+    def discretise(self, elapsed: ArrayLike) -> tuple[Array, Array]:
+        """The transition matrix and the noise covariance over each elapsed time."""
+        steps = checks.finite("elapsed", elapsed)
+        if (steps < 0).any():
+            raise InputError("elapsed must not be negative")
+        return matrices.discretise(expand(self.drift, self.diffusion), steps)[:2]
+
+
+def linear(
+    drift: ArrayLike,
+    diffusion: ArrayLike,
+    *,
+    offset: ArrayLike | None = None,
+    position: ArrayLike | None = None,
+) -> Motion:
+    """Any linear SDE. `diffusion` is a covariance per unit time; `position` is the whole state."""
+    n = matrices.size("drift", drift, -1)
+    position = np.eye(n) if position is None else position
+    return Motion(
+        checks.shaped("drift", drift, (n, n)),
+        checks.covariance("diffusion", diffusion, n),
+        checks.shaped("offset", np.zeros(n) if offset is None else offset, (n,)),
+        checks.shaped("position", position, (matrices.size("position", position, -2), n)),
+    )
+
+
+def random_walk(dims: int = 2, intensity: ArrayLike = 1.0) -> Motion:
+    """The position diffuses."""
+    return _chain(1, dims, intensity)
+
+
+def constant_velocity(dims: int = 2, intensity: ArrayLike = 1.0) -> Motion:
+    """The velocity diffuses."""
+    return _chain(2, dims, intensity)
+
+
+def constant_acceleration(dims: int = 2, intensity: ArrayLike = 1.0) -> Motion:
+    """The acceleration diffuses."""
+    return _chain(3, dims, intensity)
+
+
+def ornstein_uhlenbeck(
+    dims: int = 2, intensity: ArrayLike = 1.0, *, timescale: float, mean: ArrayLike = 0.0
+) -> Motion:
+    """The position is drawn back to `mean`, about which its variance is intensity timescale / 2."""
+    walk = _chain(1, dims, intensity, timescale)
+    home = checks.shaped("mean", [mean] * dims if np.ndim(mean) == 0 else mean, (dims,))
+    return linear(walk.drift, walk.diffusion, offset=-walk.drift @ home)
+
+
+def integrated_ornstein_uhlenbeck(
+    dims: int = 2, intensity: ArrayLike = 1.0, *, timescale: float
+) -> Motion:
+    """The velocity is drawn back to zero, so speeds stay bounded: a correlated random walk."""
+    return _chain(2, dims, intensity, timescale)
+
+
+def singer(dims: int = 2, intensity: ArrayLike = 1.0, *, timescale: float) -> Motion:
+    """The acceleration is drawn back to zero: manoeuvres that last about `timescale`."""
+    return _chain(3, dims, intensity, timescale)
+
+
+def turn(rate: float, intensity: ArrayLike = 1.0) -> Motion:
+    """In a plane, the velocity turns anticlockwise at a known `rate`, in radians a unit of time."""
+    straight, omega = _chain(2, 2, intensity), float(checks.shaped("rate", rate, ()))
+    drift = straight.drift.copy()
+    drift[2, 3], drift[3, 2] = -omega, omega
+    return linear(drift, straight.diffusion, position=straight.position)
+
+
+def _chain(order: int, dims: int, intensity: ArrayLike, timescale: float | None = None) -> Motion:
+    """Each of `order` blocks integrates the next, and the last takes the noise."""
+    dims, noise = checks.count("dims", dims), checks.finite("intensity", intensity)
+    if noise.shape in ((), (dims,)):
+        noise = noise * np.eye(dims)
+    drift, last = np.eye(order, k=1), np.zeros((order, order))
+    last[-1, -1] = 1.0
+    if timescale is not None:
+        drift -= last / checks.positive("timescale", timescale)
+    return linear(
+        np.kron(drift, np.eye(dims)),
+        np.kron(last, checks.covariance("intensity", noise, dims)),
+        position=np.eye(dims, order * dims),
+    )
