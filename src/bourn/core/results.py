@@ -4,7 +4,9 @@ import dataclasses
 from dataclasses import dataclass
 from typing import Any, Self
 
+from bourn.core.arrays import Array
 from bourn.core.errors import InputError
+from bourn.core.series import Rows
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -46,6 +48,16 @@ class Forecast(Result):
 
     states: Moments
     observations: Moments
+
+    @classmethod
+    def of(cls, rows: Rows, states: tuple[Array, Array], observations: tuple[Array, Array]) -> Self:
+        """From flat means and covariances."""
+        batched = rows.form != "single"
+        first, second = (
+            Moments(rows.per_row(mean), rows.per_row(cov), batched=batched)
+            for mean, cov in (states, observations)
+        )
+        return cls(first, second, batched=batched)
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,6 +38,10 @@ class Rows:
     def resized(self, lengths: Array, form: Any = None) -> "Rows":
         return Rows(frozen(np.concatenate([[0], np.cumsum(lengths)]), np.int64), form or self.form)
 
+    def where_true(self, keep: Array) -> "Rows":
+        """The rows that a mask keeps. A series may be left with none."""
+        return self.resized(np.bincount(self.owners()[keep], minlength=len(self)))
+
     def where(self, row: int) -> str:
         """A row, in words for a message."""
         series = int(np.searchsorted(self.starts, row, side="right")) - 1

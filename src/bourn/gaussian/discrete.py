@@ -82,14 +82,11 @@ class LinearGaussian(LinearModel):
         whole = rows.resized(rows.lengths + steps)
         self._require_horizon(whole, "y and the forecast have", exactly=False)
         future = past = read_controls(model, whole, controls)
-        asked = rows.resized(
-            np.full(len(rows), steps), "single" if rows.form == "single" else "stack"
-        )
         if future is not None:
             is_past = np.arange(whole.total) < np.repeat(whole.starts[1:] - steps, whole.lengths)
             past = rows.per_row(future[is_past])
-        at = (rows.lengths[:, None] + np.arange(steps)).ravel()
         problem = pose(model, flat, rows, None, past, observation_cov)
+        at, asked = problem.next_steps(steps)
         problem, places = verbs.extend(problem, self._tails, at, asked)
         return verbs.forecast(problem.replace(controls=future), places, asked)
 

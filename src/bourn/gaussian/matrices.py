@@ -50,6 +50,11 @@ class Matrices:
     def is_proper(self) -> bool:
         return bool(np.isfinite(self.initial_cov).all())
 
+    def sensor_at(self, steps: Array) -> list[Array]:
+        """The observation matrix, offset and covariance at those steps."""
+        stacks = self.observation, self.observation_offset, self.observation_cov
+        return [stack[steps.astype(int)] if len(stack) > 1 else stack[0] for stack in stacks]
+
     def replace(self, **changes: Any) -> "Matrices":
         return dataclasses.replace(self, **changes)
 

@@ -90,6 +90,14 @@ class Problem:
             form = "ragged" if uneven else "stack"
         return self.clock.read(name, flat), self.rows.resized(lengths, form)
 
+    def next_steps(self, steps: Any) -> tuple[Array, Rows]:
+        """`queries` in discrete time: the steps that follow each series."""
+        rows, steps = self.rows, checks.count("steps", steps)
+        asked = rows.resized(
+            np.full(len(rows), steps), "single" if rows.form == "single" else "stack"
+        )
+        return (rows.lengths[:, None] + np.arange(steps)).ravel(), asked
+
     def require_from(self, name: str, at: Array, asked: Rows, rows: Array, what: str) -> None:
         """Refuse a time that comes before its series' entry in `rows`."""
         early = at < np.repeat(self.moments[rows], asked.lengths)

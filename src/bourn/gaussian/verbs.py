@@ -7,7 +7,7 @@ import numpy as np
 
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
-from bourn.core.results import Estimate, Forecast, Moments, Simulation
+from bourn.core.results import Estimate, Forecast, Simulation
 from bourn.core.series import Rows
 from bourn.gaussian import passes, robust
 from bourn.gaussian.kernels.plan import Output
@@ -70,19 +70,11 @@ def extend(problem: Problem, tails: Tails, at: Array, asked: Rows) -> tuple[Prob
 
 def forecast(problem: Problem, places: Array, asked: Rows) -> Forecast:
     """The laws at `places`, which are unobserved rows at the ends of the series."""
-    model, (n, _, c) = problem.model, problem.sizes
+    n, _, c = problem.sizes
     states, _ = passes.factored(problem, places)
-    steps = problem.moments[places] if model.horizon else 0
-
-    def current(stack: Array) -> Array:
-        return np.asarray(stack[np.minimum(steps, len(stack) - 1)])
-
-    def law(mean: Array, cov: Array) -> Moments:
-        return Moments(asked.per_row(mean), asked.per_row(cov), batched=asked.form != "single")
-
-    mean, cov = states.moments(current(model.observation)[..., ::c, ::c])
-    seen = law(mean + current(model.observation_offset), cov + current(model.observation_cov))
-    return Forecast(law(*states.moments(np.eye(n))), seen, batched=seen.batched)
+    H, offset, R = problem.model.sensor_at(problem.moments[places])
+    mean, cov = states.moments(H[..., ::c, ::c])
+    return Forecast.of(asked, states.moments(np.eye(n)), (mean + offset, cov + R))
 
 
 def simulate(problem: Problem, tails: Tails, rng: Any) -> Simulation:

@@ -1,0 +1,1 @@
+"""Conditionally Markov models: sequences that have a destination."""

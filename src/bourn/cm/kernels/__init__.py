@@ -1,0 +1,1 @@
+"""The compiled steps of destination models, made of Gaussian conditioning."""
