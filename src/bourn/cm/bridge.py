@@ -203,7 +203,7 @@ class Bridge(Frozen):
             goals = Goals(
                 self.selector[::c, ::c],
                 np.array([[place.mean.reshape(-1, c) for place in self.destinations]]),
-                np.array([place.cov[::c, ::c] for place in self.destinations]),
+                np.array([[place.cov[::c, ::c] for place in self.destinations]]),
                 arrivals[None],
                 np.log(self.prior.T)[None],
                 self.meaning,

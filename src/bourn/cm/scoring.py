@@ -22,7 +22,7 @@ class Goals(NamedTuple):
 
     selector: Array  # (p, n)
     places: Array  # (queries or 1, destinations, p, c)
-    spreads: Array  # (destinations, p, p)
+    spreads: Array  # (queries or 1, destinations, p, p)
     arrivals: Array  # (queries or 1, arrivals)
     log_prior: Array  # (queries or 1, arrivals, destinations)
     meaning: Meaning
@@ -43,7 +43,7 @@ def score(
     The queries' states are at the times `now`, in series that started at `began`. Under the joint
     meaning they must hold a copy of the first state after the current one.
     """
-    (p, n), (count, c, size) = goals.selector.shape, states.mean.shape
+    (p, n), size = goals.selector.shape, states.mean.shape[-1]
     ahead = reach(system, flow, goals.selector, now, goals.arrivals)
     whole = reach(system, flow, goals.selector, began, goals.arrivals)
     loading = np.zeros((*ahead.C.shape[:2], size, 2 * p))
@@ -55,13 +55,27 @@ def score(
     under_way = (goals.arrivals >= now[:, None])[..., None]
     log_weight = np.where(under_way, goals.log_prior + constant, -np.inf)
 
-    arrays = *states, loading, offset, ahead.C, divisor, goals.places, goals.spreads
-    queries, layout = Queries(*map(frozen, arrays)), score_layout(size, p, c)
+    return _run(goals, states, loading, offset, ahead.C, divisor, log_weight, moments)
+
+
+def _run(
+    goals: Goals,
+    states: Factored,
+    loading: Array,
+    offset: Array,
+    C: Array,
+    divisor: Array,
+    log_weight: Array,
+    moments: bool,
+) -> Scores:
+    (count, c, n), p = states.mean.shape, len(goals.selector)
+    arrays = *states, loading, offset, C, divisor, goals.places, goals.spreads
+    queries, layout = Queries(*map(frozen, arrays)), score_layout(n, p, c)
     shape = count * moments, *log_weight.shape[1:]
-    out = Scores(log_weight, np.zeros((*shape, c, size)), np.zeros((*shape, size, size)))
+    out = Scores(log_weight, np.zeros((*shape, c, n)), np.zeros((*shape, n, n)))
     spread(
         lambda first, last: score_queries(layout, layout.allocate(), queries, out, first, last),
-        np.full(count, 20.0 * log_weight[0].size * (size + p) ** 2),
+        np.full(count, 20.0 * log_weight[0].size * (n + p) ** 2),
     )
     return out
 
@@ -82,19 +96,19 @@ def _normaliser(system: System, goals: Goals, whole: Reach) -> tuple[Array, Arra
         cov = cov + whole.Phi @ system.initial_cov @ whole.Phi.mT
     if goals.meaning != "pseudo":
         return centre, cov, c * (_log_volume(cov) + p * LOG_2PI)[..., None]
-    total, miss = cov[:, :, None] + goals.spreads, goals.places[:, None] - centre[:, :, None]
-    volume = _log_volume(total)
-    total[np.isinf(volume)] = np.eye(p)
-    surprise = (miss * np.linalg.solve(total, miss)).sum(axis=(-2, -1))
-    return centre, nothing, (surprise + c * (volume + p * LOG_2PI)) / 2
+    # Divide by the score that each destination gets before any data.
+    count, n = len(cov), len(system.initial_mean)
+    blank = Factored(*(np.zeros((count, *shape)) for shape in ((c, n), (n, n), (n,), (n,))))
+    loading, offset = np.zeros((*cov.shape[:2], n, 2 * p)), np.tile(centre.mT, 2)
+    before = np.zeros((*cov.shape[:2], goals.places.shape[1]))
+    _run(goals, blank, loading, offset, cov, nothing, before, False)
+    return centre, nothing, np.where(before > -np.inf, -before, -np.inf)
 
 
 def _log_volume(cov: Array) -> Array:
     """The log determinant; minus infinity where the covariance is singular to rounding."""
     with np.errstate(divide="ignore"):
         most = np.log(np.diagonal(cov, axis1=-2, axis2=-1)).sum(axis=-1)
-    if cov.shape[-1] == 1:
-        return np.asarray(most)
     sign, volume = np.linalg.slogdet(cov)
     return np.where((sign > 0) & (volume > most - 15.0 * cov.shape[-1]), volume, -np.inf)
 
@@ -108,12 +122,12 @@ def normalise(log_weight: Array) -> tuple[Array, Array]:
 
 
 def mixture(probability: Array, scores: Scores) -> tuple[Array, Array, Array]:
-    """The mean and finite covariance of each query's z, channels interleaved; and which are flat."""
+    """Each query's z, channels interleaved: its mean, its finite covariance, and which are flat."""
     count, _, _, c, n = scores.mu.shape
     weight = probability.reshape(count, 1, -1)
     mu, S = scores.mu.mT.reshape(count, -1, n * c), scores.S.reshape(count, -1, n * n)
     flat = np.isinf(S)
-    unknown = flat.any(axis=1)[:, :: n + 1]
+    unknown = np.any(flat[..., :: n + 1], axis=1)
     within = (weight @ np.where(flat, 0.0, S)).reshape(count, n, n)
     mean = weight @ mu
     cov = (mu - mean).mT @ ((mu - mean) * weight.mT)

@@ -10,6 +10,6 @@ Array: TypeAlias = NDArray[Any]
 
 def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
     """A contiguous read-only view, so that each kernel is compiled for one type of input."""
-    view = np.require(values, dtype, "CAE").view()
+    view = np.require(values, dtype, ["C", "A", "E"]).view()
     view.flags.writeable = False
     return view

@@ -1,4 +1,4 @@
-"""What the verbs return. For a batch, each field has the batch's form and ``result[i]`` is series i."""
+"""What the verbs return. For a batch, fields have its form and ``result[i]`` is series i."""
 
 import dataclasses
 from dataclasses import dataclass
@@ -18,7 +18,8 @@ class Result:
             raise InputError("this is the result for one series; index its fields instead")
         fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
         del fields["batched"]
-        return type(self)(**{k: v if v is None else v[series] for k, v in fields.items()})
+        own: dict[str, Any] = {k: v if v is None else v[series] for k, v in fields.items()}
+        return type(self)(**own)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,6 +35,10 @@ class Rows:
         """The series of each row."""
         return np.repeat(np.arange(len(self)), self.lengths)
 
+    def steps(self) -> Array:
+        """The place of each row in its series."""
+        return np.asarray(np.arange(self.total) - np.repeat(self.starts[:-1], self.lengths))
+
     def resized(self, lengths: Array, form: Any = None) -> "Rows":
         return Rows(frozen(np.concatenate([[0], np.cumsum(lengths)]), np.int64), form or self.form)
 
@@ -94,10 +98,10 @@ class Rows:
             flat, lengths = read(name, values.values), values.lengths
         else:
             flat = read(name, values)
-            if self.form != "single" and flat.ndim > 1 and len(flat) == len(self):
-                if flat.shape[2:] in shapes:
-                    flat, lengths = flat.reshape(-1, *flat.shape[2:]), [flat.shape[1]] * len(self)
-                    return flat, np.array(lengths)
+            each_its_own = self.form != "single" and flat.ndim > 1 and len(flat) == len(self)
+            if each_its_own and flat.shape[2:] in shapes:
+                rows = flat.reshape(len(self) * flat.shape[1], *flat.shape[2:])
+                return rows, np.full(len(self), flat.shape[1])
             lengths = np.full(len(self), len(flat) if flat.ndim else 0)
             if flat.ndim and flat.shape[1:] in shapes and len(self) > 1:
                 flat = np.concatenate([flat] * len(self))

@@ -2,7 +2,7 @@
 
 The state lists the positions on all `dims` axes, then the velocities, then the accelerations.
 `intensity` is the variance that the last of these gains in a unit of time: one number for all
-axes, one for each, or a covariance matrix. A `timescale` is the time in which a memory falls to 1/e.
+axes, one for each, or a covariance matrix. In one `timescale`, a memory falls to 1/e.
 """
 
 from dataclasses import dataclass

@@ -72,9 +72,7 @@ class Problem:
     @property
     def moments(self) -> Array:
         """When each row is: its time, or in discrete time its step."""
-        if self.times is not None:
-            return self.times
-        return np.arange(self.rows.total) - np.repeat(self.rows.starts[:-1], self.rows.lengths)
+        return self.rows.steps() if self.times is None else self.times
 
     def queries(self, name: str, values: Any) -> tuple[Array, Rows]:
         """Further times for each series, on the problem's clock."""
@@ -155,7 +153,7 @@ def pose(
 
 
 def read_controls(model: Matrices, rows: Rows, controls: Any) -> Array | None:
-    """A control for each row. That of a series' last row acts only after it, and may be left out."""
+    """A control for each row. The last of a series acts only after it, and may be left out."""
     inputs = model.control.shape[-1]
     if controls is None and inputs:
         raise InputError("the model has a control matrix, so it needs controls=")

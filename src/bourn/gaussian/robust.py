@@ -37,6 +37,12 @@ class Weighed(NamedTuple):
     wild: Array
     penalty: Array  # added to each series' Gaussian log-likelihood, gives a bound on the true one
 
+    @property
+    def weights(self) -> Array:
+        """What each observation counts for; about 1 for an ordinary one."""
+        assert self.problem.scales is not None
+        return 1 / self.problem.scales[:, 0]
+
 
 def _blank(problem: Problem) -> Weighing:
     rows = problem.rows.total

@@ -26,9 +26,7 @@ def _estimate(
     rows, shown, extras = problem.rows, asked or problem.rows, {}
     total = out.log_likelihood
     if weighed is not None:
-        assert weighed.problem.scales is not None
-        weight = 1 / weighed.problem.scales[:, 0]
-        extras = {"weight": rows.per_row(weight), "outlier": rows.per_row(weighed.wild)}
+        extras = {"weight": rows.per_row(weighed.weights), "outlier": rows.per_row(weighed.wild)}
         total = total + weighed.penalty
     return Estimate(
         shown.per_row(out.mean.reshape(len(out.mean), -1)[places]),

@@ -47,7 +47,7 @@ class Queries(NamedTuple):
     C: Array  # (queries, arrivals, p, p)
     divisor: Array  # (queries, arrivals, p, p): the covariance of p; no rows if there is none
     places: Array  # (queries or 1, destinations, p, c)
-    spreads: Array  # (destinations, p, p)
+    spreads: Array  # (queries or 1, destinations, p, p)
 
 
 class Scores(NamedTuple):
@@ -166,11 +166,11 @@ def score_one(work: Workspace, queries: Queries, out: Scores, q: int) -> None:
         flat |= work.D[i] == math.inf
     for j in range(out.log_weight.shape[1]):
         _load_arrival(work, queries, q, j)
-        for i in range(len(queries.spreads)):
+        for i in range(out.log_weight.shape[2]):
             if out.log_weight[q, j, i] == -math.inf:
                 continue
             copy(work.place, queries.places[min(q, len(queries.places) - 1), i])
-            copy(work.cov, queries.spreads[i])
+            copy(work.cov, queries.spreads[min(q, len(queries.spreads) - 1), i])
             factor(work.cov, work.scratch, work.spread_rows, work.spread_weights)
             out.log_weight[q, j, i] += _condition(work, queries, q, flat)
             if len(out.mu) > 0:

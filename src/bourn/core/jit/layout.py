@@ -47,7 +47,10 @@ class Layout:
         for name, field in fields.items():
             self.fields[name] = self._place(field) if isinstance(field, np.ndarray) else field
         self._numba_type_: WorkspaceType = WorkspaceType(
-            {name: getattr(field, "_numba_type_", field) for name, field in self.fields.items()}
+            {
+                name: f._numba_type_ if isinstance(f, Layout) else f
+                for name, f in self.fields.items()
+            }
         )
 
     def _place(self, view: Array) -> Slot:
@@ -73,7 +76,8 @@ class Layout:
         """One contiguous field of many workspaces, which are the rows of `records`."""
         slot = self.fields[name]
         assert isinstance(slot, Slot)
-        return records[:, slot.offset :][:, : math.prod(slot.shape)].reshape(-1, *slot.shape)
+        field = records[:, slot.offset : slot.offset + math.prod(slot.shape)]
+        return field.reshape(len(records), *slot.shape)
 
 
 def bind(layout: Layout, memory: Array) -> Workspace:

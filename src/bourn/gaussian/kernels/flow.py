@@ -24,7 +24,7 @@ from bourn.core.jit import (
     product,
 )
 
-_SHORT = 0.5  # a series is summed only where rate * h is below this
+_SHORT = 0.25  # a series is summed only where rate * h is below this
 
 
 class Flow(NamedTuple):
@@ -42,18 +42,19 @@ def expand(drift: Array, diffusion: Array) -> Flow:
     unit = 1.0 / rate if rate > 0 else 1.0
     n = len(drift)
     # Each array is carried twice: as it is, and as a bound in which nothing cancels.
-    M = np.stack([drift, np.abs(drift)]) * unit
-    F, Q = np.stack([np.eye(n)] * 2), np.stack([diffusion, np.abs(diffusion)])
-    terms, reached = [], np.zeros((3, n, n))
-    for k in range(1, 2 * n + 60):
-        term, bound = np.stack([F.mT, Q, F.mT / k], axis=1)
-        bound = bound * _SHORT**k
-        if (bound <= 2.0**-54 * reached).all():
-            break
-        terms.append(term.ravel())
-        reached += bound
-        F, Q = M @ F / k, (M @ Q + Q @ M.mT) / (k + 1)
-    return Flow(frozen(terms), rate, unit)
+    most = 2 * n + 16  # an entry's series starts by the power 2 n - 2
+    M, terms = np.stack([drift, np.abs(drift)]) * unit, np.empty((most, 3, 2, n, n))
+    F, Q = np.eye(n), np.stack([diffusion, np.abs(diffusion)])
+    for k in range(most):
+        terms[k, 0], terms[k, 1] = F.mT, Q
+        F, half = M @ F / (k + 1), M @ Q / (k + 2)
+        Q = half + half.mT
+    powers = np.arange(most)[:, None]
+    terms[:, 2] = terms[:, 0] / (powers[..., None, None] + 1)
+    series, bounds = (terms[:, :, k].reshape(most, -1) for k in range(2))
+    bounds = bounds * _SHORT**powers
+    needed = np.flatnonzero((bounds > 2.0**-54 * bounds.sum(axis=0)).any(axis=1))[-1]
+    return Flow(frozen(series[: needed + 1]), rate, unit)
 
 
 def flow_fields(n: int) -> dict[str, Array]:

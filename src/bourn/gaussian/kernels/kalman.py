@@ -69,7 +69,7 @@ def backward(work: Workspace, data: Data, out: Output, tape: Tape, series: int, 
         step = bind(work.record, tape.records[row - first])
         report(work, step.mean, step.U, unknown, out.mean[row], out.cov[row])
         if subtracted and lost_digits(work, step):
-            return row - first
+            return int(row - first)
         if len(out.effort) > 0:
             # Conditioning is a rotation of the standardised sources, so it keeps their total
             # square: the old z and the two noises have that of the innovations and the new z.

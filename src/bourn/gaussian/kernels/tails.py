@@ -67,7 +67,7 @@ def misfit_layout(n: int, m: int, c: int) -> Layout:
 
 @inline
 def _misfit(work: Workspace, mean: Array, cov: Array) -> tuple[float, float, int]:
-    """The loaded observation's squared whitened residual, that residual's variance, and its size."""
+    """The loaded observation's squared whitened residual, its variance, and its size."""
     (m, channels), n = work.observed.shape, len(work.Ht)
     copy(work.H, work.Ht.T)
     for i in range(m):

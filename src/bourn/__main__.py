@@ -1,0 +1,5 @@
+"""`python -m bourn`."""
+
+from bourn.cli import main
+
+main()

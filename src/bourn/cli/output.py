@@ -1,0 +1,99 @@
+"""Write a command's tables: all of them, whole, or none."""
+
+import contextlib
+import os
+import shutil
+import sys
+import uuid
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+from bourn.core.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_FORMULA = r"^([=@\t\r]|[-+][\d.]*[^\d.])"  # what a spreadsheet would run, and is not just a number
+
+
+class Outputs:
+    """Where the tables go, checked before any work is done. The first may go to standard output."""
+
+    def __init__(self, paths: list[Path | None], inputs: list[Path | None]) -> None:
+        self._paths = paths
+        taken = [path for path in inputs if path is not None]
+        for path in filter(None, paths):
+            if path.suffix.lower() not in (".csv", ".parquet"):
+                raise InputError(
+                    f"cannot tell the format of {path}; end its name with .csv or .parquet"
+                )
+            if not path.resolve().parent.is_dir():
+                raise InputError(
+                    f"cannot write {path}: there is no folder {path.parent}; make it first"
+                )
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                raise InputError(
+                    f"cannot write {path}: it is read-only or not a file; choose another"
+                )
+            if any(_same(path, other) for other in taken):
+                raise InputError(f"{path} is already an input or an output; choose another name")
+            taken.append(path)
+
+    def write(self, *tables: "pl.DataFrame") -> None:
+        import polars as pl
+
+        staged: dict[Path, Path] = {}
+        try:
+            for path, table in zip(self._paths, tables, strict=False):
+                if path is not None:
+                    target = path.resolve()
+                    staged[target] = partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+                    with partial.open("xb") as file:
+                        if target.exists():
+                            shutil.copymode(target, partial)
+                        if path.suffix.lower() == ".csv":
+                            _write_csv(table, file)
+                        else:
+                            table.write_parquet(file)
+            for path, partial in staged.items():
+                partial.replace(path)
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise InputError(
+                f"cannot write {path}: {getattr(error, 'strerror', 0) or error}"
+            ) from None
+        finally:
+            for partial in staged.values():
+                with contextlib.suppress(OSError):
+                    partial.unlink()
+        if self._paths[0] is None:
+            _print(tables[0])
+
+
+def _same(path: Path, other: Path) -> bool:
+    both = path.exists() and other.exists()
+    return path.samefile(other) if both else path.resolve() == other.resolve()
+
+
+def _write_csv(table: "pl.DataFrame", file: IO[bytes]) -> None:
+    import polars as pl
+
+    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
+    table = table.with_columns(text.str.replace(_FORMULA, "'$1"))
+    table.write_csv(file, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
+
+
+def _print(table: "pl.DataFrame") -> None:
+    if sys.stdout.isatty():
+        from bourn.cli.terminal import show
+
+        show(table)
+        return
+    try:
+        _write_csv(table, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python fails again on exit
+        if "Broken pipe" not in str(error):  # that is only a reader such as `head` having enough
+            raise InputError(f"cannot write to standard output: {error}") from None

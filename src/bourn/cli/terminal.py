@@ -1,0 +1,53 @@
+"""Show a table to a person."""
+
+import datetime
+from typing import Any
+
+import polars as pl
+from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+_MOST_ROWS = 40
+_DECIMALS = {"lat": 5, "lon": 5, "x": 2, "y": 2, "speed": 2, "probability": 2, "course": 0}
+
+
+def show(table: pl.DataFrame) -> None:
+    """Columns that do not fit the terminal go on in another block, again beside the track."""
+    console, rows = Console(), table.head(_MOST_ROWS).to_dicts()
+    cells = {name: [_cell(name, row[name], row["time"]) for row in rows] for name in table.columns}
+    widths = {name: max(map(cell_len, [name, *column])) + 2 for name, column in cells.items()}
+    key, *others = table.columns
+    blocks = [[key]]
+    for name in others:
+        if len(blocks[-1]) > 1 and sum(widths[n] for n in [*blocks[-1], name]) > console.width + 2:
+            blocks.append([key])
+        blocks[-1].append(name)
+    for block in blocks:
+        shown = Table(box=None, pad_edge=False)
+        for name in block:
+            numeric = table[name].dtype.is_numeric()
+            shown.add_column(name, justify="right" if numeric else "left", overflow="fold")
+        for row in zip(*(cells[name] for name in block), strict=True):
+            shown.add_row(*map(Text, row))
+        console.print("", shown)
+    notes = ["Times are UTC."] if table["time"].dtype == pl.Datetime else []
+    if table.height > _MOST_ROWS:
+        notes.append(f"Showing {_MOST_ROWS} of {table.height:,} rows; -o FILE saves them all.")
+    if notes:
+        console.print(" ".join(notes), style="dim", highlight=False)
+
+
+def _cell(name: str, value: Any, now: Any) -> str:
+    if value is None or value is False:
+        return ""
+    if value is True:
+        return "yes"
+    if isinstance(value, datetime.datetime):
+        same_day = name != "time" and value.date() == now.date()
+        return value.strftime("%H:%M:%S" if same_day else "%Y-%m-%d %H:%M:%S")
+    if isinstance(value, float) and name not in ("track", "destination"):
+        return f"{value:.{_DECIMALS.get(name.removeprefix('ahead_'), 1)}f}"
+    # An id must not be able to send the terminal its own commands.
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))

@@ -1,0 +1,171 @@
+"""Tracks and destinations, from their tables."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bourn.core.arrays import Array, frozen
+from bourn.core.errors import InputError
+from bourn.core.series import Rows
+from bourn.tracks.tables import Table, read_table
+
+log = logging.getLogger("bourn")
+
+_IDS = (
+    "track",
+    "track_id",
+    "trip",
+    "mmsi",
+    "icao24",
+    "individual-local-identifier",
+    "vehicle_id",
+    "trip_id",
+    "id",
+)
+_TIMES = "time", "timestamp", "basedatetime", "datetime", "date_time", "t"
+_LATITUDES = "lat", "latitude", "location-lat"
+_LONGITUDES = "lon", "longitude", "lng", "long", "location-long"
+
+
+@dataclass(frozen=True)
+class Tracks:
+    """Fixes sorted by track and time. Tracks are in the order in which they first appear."""
+
+    ids: pl.Series  # one for each track
+    rows: Rows
+    times: pl.Series  # as they were given: UTC instants or seconds
+    seconds: Array  # since the track's first row
+    points: Array  # (fixes, 2): longitude and latitude, or x and y; NaN if not given
+    geographic: bool
+
+    @property
+    def located(self) -> Array:
+        return np.asarray(~np.isnan(self.points[:, 0]))
+
+    def up_to_last_fixes(self) -> "Tracks":
+        """Without the rows after each track's last position. A track with none keeps one row."""
+        starts, index = self.rows.starts, np.arange(self.rows.total)
+        last = np.maximum.reduceat(np.where(self.located, index, 0), starts[:-1])
+        keep = index <= np.maximum(last, starts[:-1])[self.rows.owners()]
+        rows, times = self.rows.where_true(keep), self.times.filter(keep)
+        return Tracks(self.ids, rows, times, self.seconds[keep], self.points[keep], self.geographic)
+
+    def time_at(self, tracks: Array, seconds: Array) -> pl.Series:
+        """The inverse of `seconds`, in the input's kind. NaN becomes null."""
+        first = self.times.gather(self.rows.starts[tracks])
+        elapsed = pl.Series(seconds).fill_nan(None)
+        if first.dtype == pl.Float64:
+            return first + elapsed
+        return first + (elapsed * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+
+    def columns(self, points: Array, prefix: str = "") -> dict[str, Array]:
+        """Points under the names that the input's coordinates go by."""
+        x, y = points.T
+        named = {"lat": y, "lon": x} if self.geographic else {"x": x, "y": y}
+        return {prefix + name: values for name, values in named.items()}
+
+
+@dataclass(frozen=True)
+class Destinations:
+    names: pl.Series
+    points: Array
+    radii: Array  # metres; NaN where not given
+    prior: Array
+
+
+def read_tracks(source: Any) -> Tracks:
+    table = read_table(source, "tracks")
+    time = table.find(*_TIMES) or table.lacks("time column; name it 'time'")
+    names, points, geographic = _read_points(table)
+    key = table.find(*_IDS)
+    ids = pl.repeat(0, len(points), eager=True) if key is None else table.frame[key]
+    if key is not None:
+        if ids.dtype.is_nested() or ids.dtype == pl.Object:
+            raise InputError(f"{table.name}: column {key!r} must hold text or numbers")
+        table.refuse(key, ids.is_null(), "give every fix the id of its track, or drop the row")
+    order = (
+        pl.DataFrame({"id": ids, "time": table.times(time)})
+        .with_row_index("row")
+        .with_columns(first=pl.col("row").min().over("id").cast(pl.Int64))
+        .sort("first", "time", maintain_order=True)
+    )
+    starts = np.flatnonzero(np.diff(order["first"].to_numpy(), prepend=-1, append=-1))
+    elapsed = order["time"] - order["time"].gather(np.repeat(starts[:-1], np.diff(starts)))
+    if elapsed.dtype != pl.Float64:
+        elapsed = elapsed.dt.total_microseconds() / 1e6
+    tracks = Tracks(
+        order["id"].gather(starts[:-1]),
+        Rows(frozen(starts, np.int64), "ragged"),
+        order["time"],
+        elapsed.to_numpy(),
+        points[order["row"].to_numpy()],
+        geographic,
+    )
+    blank = int((~tracks.located).sum())
+    if blank == len(points):
+        raise InputError(
+            f"{table.name} has no row with both {names[0]!r} and {names[1]!r} filled in"
+        )
+    log.info(
+        "Read %s fixes in %s from %s%s.",
+        f"{len(points):,}",
+        f"{len(tracks.ids):,} track{'s' * (len(tracks.ids) > 1)}"
+        if key
+        else "one track (no id column)",
+        "columns " + ", ".join(filter(None, (key, time, *names))),
+        f"; {blank:,} of them give no position" if blank else "",
+    )
+    return tracks
+
+
+def read_destinations(source: Any, geographic: bool) -> Destinations:
+    table = read_table(source, "destinations")
+    name = table.find("name", "destination") or table.lacks("column 'name'")
+    names = table.frame[name]
+    table.refuse(name, names.is_null(), "give every destination a name")
+    table.refuse(name, ~names.is_first_distinct(), "an earlier row has that name; make them differ")
+    columns, points, _ = _read_points(table, geographic)
+    for column in columns:
+        table.refuse(column, table.numbers(column).is_null(), "give every destination a position")
+    table.refuse(columns[0], pl.Series(np.isnan(points[:, 0])), "that is not a place on the globe")
+
+    radii, prior = np.full(len(names), np.nan), np.ones(len(names))
+    if column_name := table.find("radius_m"):
+        given = table.numbers(column_name)
+        table.refuse(column_name, given < 0, "a radius cannot be negative")
+        radii = given.to_numpy()
+    if column_name := table.find("prior"):
+        given = table.numbers(column_name)
+        table.refuse(column_name, given.is_null() | (given < 0), "give a weight of 0 or more")
+        if not given.sum():
+            raise InputError(f"{table.name}: column {column_name!r} is all zero; give some weight")
+        prior = given.to_numpy()
+    return Destinations(names, points, radii, prior / prior.sum())
+
+
+def _read_points(table: Table, geographic: bool | None = None) -> tuple[list[str], Array, bool]:
+    """The columns' names, the points, and whether they are on the globe."""
+    lat, lon, x, y = (table.find(*names) for names in (_LATITUDES, _LONGITUDES, "x", "y"))
+    if lat and lon and geographic is not False:
+        north, east = table.numbers(lat), table.numbers(lon)
+        # AIS writes 91 and 181 for "unknown", but 181 is a longitude where others pass 180 too.
+        unknown = (north == 91) | ((east == 181) & (not ((east > 180) & (east != 181)).any()))
+        why = "a latitude is between -90 and 90; are the columns swapped, or in metres?"
+        table.refuse(lat, (north.abs() > 90) & (north != 91), why)
+        table.refuse(lon, (east < -180) | (east > 360), "a longitude is between -180 and 360")
+        names, points = [lat, lon], np.column_stack([east.to_numpy(), north.to_numpy()])
+        points[unknown.fill_null(False).to_numpy()] = np.nan
+    elif x and y and not geographic:
+        names, points = [x, y], np.column_stack([table.numbers(name).to_numpy() for name in (x, y)])
+        for name in names:
+            table.refuse(name, table.numbers(name).abs() > 1e12, "that is too far; give metres")
+    elif geographic is None:
+        table.lacks("position; it needs columns 'lat' and 'lon', or 'x' and 'y' in metres")
+    else:
+        wanted = "'lat' and 'lon'" if geographic else "'x' and 'y'"
+        table.lacks(f"columns {wanted}; it must use the same coordinates as the tracks")
+    points[np.isnan(points).any(axis=1)] = np.nan
+    return names, points, names[0] == lat

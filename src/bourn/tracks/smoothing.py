@@ -1,0 +1,85 @@
+"""Clean tracks: `bourn smooth`."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from bourn.core.arrays import Array
+from bourn.core.errors import InputError
+from bourn.core.series import Rows
+from bourn.gaussian import passes
+from bourn.tracks import durations
+from bourn.tracks.durations import Duration
+from bourn.tracks.estimation import MotionName
+from bourn.tracks.following import follow, settings
+from bourn.tracks.movement import radius_90
+from bourn.tracks.reading import Tracks, read_tracks
+
+MOST_ROWS = 30_000_000
+
+
+def smooth(
+    tracks: Any,
+    *,
+    every: Duration | None = None,
+    motion: MotionName | None = None,
+    noise: float | None = None,
+    intensity: float | None = None,
+    timescale: Duration | None = None,
+) -> pl.DataFrame:
+    """Where each track was: a row for each fix, or one `every` so long from its first fix.
+
+    The columns are track, time, lat and lon (or x and y), speed, course, radius_m, outlier,
+    interpolated and segment. Whichever of `motion`, `noise` (m), `intensity` (m^2/s^3) and
+    `timescale` is left out is estimated from the tracks.
+    """
+    fixed = settings(motion, noise, intensity, timescale)
+    step = None if every is None else durations.seconds("every", every)
+    given = read_tracks(tracks)
+    grid = None if step is None else _grid(given, step)
+    followed = follow(given, fixed)
+    if grid is None:
+        owners, times, near = given.rows.owners(), given.times, np.arange(given.rows.total)
+        mean, cov = followed.smoothed.mean, followed.smoothed.cov[:, :2, :2]
+        outlier, interpolated = followed.wild, ~given.located
+    else:
+        at, asked = grid
+        wider, places = followed.problem.with_rows(at, asked)
+        smoothed, owners = passes.run_smoother(wider), asked.owners()
+        mean, cov = smoothed.mean[places], smoothed.cov[places, :2, :2]
+        times, near = given.time_at(owners, at), places - np.arange(len(places)) - 1
+        on_fix = given.located[near] & (at - given.seconds[near] < 1e-6)
+        outlier, interpolated = followed.wild[near] & on_fix, ~on_fix
+
+    points, north = followed.plane.restore(near, mean[:, 0])
+    spans = followed.spans[owners]
+    placed, timed = np.where(spans >= 0, 1.0, np.nan), np.where(spans > 0, 1.0, np.nan)
+    course = (np.degrees(np.arctan2(*mean[:, 1].T)) + north) % 360
+    return pl.DataFrame(
+        {
+            "track": given.ids.gather(owners),
+            "time": times,
+            **given.columns(points * placed[:, None]),
+            "speed": np.hypot(*mean[:, 1].T) * timed,
+            "course": np.where(course < 360, course, 0.0) * timed,
+            "radius_m": radius_90(cov, followed.movement.noise) * placed,
+            "outlier": outlier,
+            "interpolated": interpolated,
+            "segment": np.zeros(len(owners), np.int32),
+        },
+        nan_to_null=True,
+    )
+
+
+def _grid(tracks: Tracks, step: float) -> tuple[Array, Rows]:
+    """Evenly spaced times, from each track's first row to its last."""
+    # Times are kept to a microsecond, and a step that lands on a fix must not miss it by rounding.
+    counts = np.floor((tracks.seconds[tracks.rows.starts[1:] - 1] + 5e-7) / step) + 1
+    if counts.sum() > MOST_ROWS:
+        raise InputError(
+            f"a row every {step:g} s would make {counts.sum():,.0f} rows, and the limit is "
+            f"{MOST_ROWS:,}; choose a longer step, or fewer tracks at a time"
+        )
+    rows = tracks.rows.resized(counts.astype(np.int64))
+    return np.round(rows.steps() * step, 6), rows
