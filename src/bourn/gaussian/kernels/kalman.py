@@ -56,14 +56,15 @@ def forward(
 def backward(work: Workspace, data: Data, out: Output, tape: Tape, series: int, end: Array) -> int:
     """Smooth one series from its tape. Returns the last step that lost digits, or -1.
 
-    ``end[series]``, if given, replaces the filter's law of the last z: rows of mu, then of S.
+    ``end[series]``, if given, replaces the filter's law of the last z: rows of mu, rows of S,
+    and a row that is infinite where z is flat.
     """
     first, stop = data.starts[series], data.starts[series + 1]
     unknown = begin(work, bind(work.record, tape.records[stop - 1 - first]).D)
     if len(end) > 0:
         unknown = begin(work, end[series, -1])
-        copy(work.mu, end[series])
-        copy(work.S, end[series, len(work.mu) :])
+        copy(work.mu, end[series, : len(work.mu)])
+        copy(work.S, end[series, len(work.mu) : -1])
     subtracted = False
     for row in range(stop - 1, first - 1, -1):
         step = bind(work.record, tape.records[row - first])

@@ -30,7 +30,7 @@ def _draw(
         multiply_add(work.means, work.mean, work.moving, work.bias)
         _add_noise(work.means, work.blank_noise, work.noise_scales, draws[row])
         copy(work.mean, work.new_mean)
-        copy(draws[row], work.mean.T)
+        copy(draws[row, : len(work.D)], work.mean.T)
         for i in range(m):
             for a in range(len(work.mean)):
                 draws[row, len(work.D) + i, a] = work.means[a, i]

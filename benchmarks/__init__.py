@@ -1,0 +1,1 @@
+"""Time the public calls beside the fastest peers. See docs/performance.md."""
