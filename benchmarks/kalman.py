@@ -101,7 +101,7 @@ def against_dynamax(work, intensity, R, rng, target=None):
     @jax.jit
     @jax.vmap
     def smooth(y, times):
-        F, Q = jax.vmap(one_step)(jnp.diff(times, append=times[-1:] + 1))
+        F, Q = jax.vmap(one_step)(jnp.diff(times, prepend=0))  # entry k leads into step k
         params = inference.make_lgssm_params(start.mean, start.cov, F, Q, jnp.eye(2, 4), R)
         result = inference.lgssm_smoother(params, y)
         return result.smoothed_means, result.smoothed_covariances

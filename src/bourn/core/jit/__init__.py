@@ -12,12 +12,14 @@ from bourn.core.jit.primitives import (
     combine,
     copy,
     fill,
+    lower_product,
     magnitude,
     multiply_add,
     product,
     reduce_gram,
     scale_rows,
     sweep,
+    upper_multiply_add,
 )
 from bourn.core.jit.threads import spread
 
@@ -32,6 +34,7 @@ __all__ = [
     "fill",
     "inline",
     "kernel",
+    "lower_product",
     "magnitude",
     "multiply_add",
     "product",
@@ -39,4 +42,5 @@ __all__ = [
     "scale_rows",
     "spread",
     "sweep",
+    "upper_multiply_add",
 ]

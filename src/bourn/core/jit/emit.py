@@ -5,11 +5,11 @@ the one with its name in `primitives`. Nothing emits `fneg`, which NVVM does not
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
-from llvmlite import binding, ir
-from numba.core import cgutils
+from llvmlite import ir
+from numba.core import cgutils, codegen, config
 
 from bourn.core.jit.primitives import UNDERFLOW
 
@@ -19,7 +19,8 @@ Piece: TypeAlias = tuple[int, int]  # first column and width of one vector
 
 F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 FUSE = ("contract",)  # allows fused multiply-add; NaN and infinity keep their meaning
-WIDTH, STRIP = (8, 4) if binding.get_host_cpu_features().get("avx512f") else (4, 3)
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH, STRIP = (8, 4) if "+avx512f" in _FEATURES else (4, 3)
 TILE_ROWS = 4  # TILE_ROWS x STRIP vectors of a product stay in registers
 UNROLL = 320  # most vector operations that one primitive spells out
 
@@ -43,9 +44,10 @@ class Matrix:
 
     def spread(self, i: Index, j: Index, width: int) -> Value:
         """Entry (i, j) in every lane, from a register if it is in one."""
-        for (row, (first, count)), vector in self.known.items():
-            if row == i and isinstance(j, int) and first <= j < first + count:
-                return _lane(self.builder, vector, j - first, width)
+        if isinstance(i, int) and isinstance(j, int):
+            for piece in self.pieces():
+                if piece[0] <= j < sum(piece) and (i, piece) in self.known:
+                    return _lane(self.builder, self.known[i, piece], j - piece[0], width)
         return _splat(self.builder, self.get(i, j), width)
 
     def load(self, i: Index, piece: Piece) -> Value:
@@ -106,26 +108,29 @@ def _splat(b: Any, scalar: Value, width: int) -> Value:
     return _lane(b, b.insert_element(_vector(width)(ir.Undefined), scalar, I32(0)), 0, width)
 
 
-def _each(b: Any, start: Index, stop: int, unrolled: bool, step: int = 1) -> Iterator[Index]:
+def _each(b: Any, start: Index, stop: Index, unrolled: bool, step: int = 1) -> Iterator[Index]:
     """The body of a `for` over this is emitted once per index, or once inside a loop."""
     if unrolled:
         yield from range(start, stop, step)
         return
-    with cgutils.for_range_slice(b, _index(start), I64(stop), I64(step)) as (k, _):
+    with cgutils.for_range_slice(b, _index(start), _index(stop), I64(step)) as (k, _):
         yield k
+
+
+def _zeros(piece: Piece) -> Value:
+    return _vector(piece[1])([-0.0] * piece[1])  # x + -0.0 is always x, so LLVM drops the addition
 
 
 def _sums(
     b: Any,
-    count: int,
-    unrolled: bool,
+    indices: Iterable[Index],
     starts: list[Value],
     factors: Callable[[Index], list[tuple[Value, Value]]],
 ) -> list[Value]:
     """Each of `starts` plus the sum over k of the product of its pair in ``factors(k)``."""
     totals = [cgutils.alloca_once_value(b, start) for start in starts]
-    for k in _each(b, 0, count, unrolled):
-        for total, (x, y) in zip(totals, factors(k), strict=True):
+    for k in indices:
+        for total, (x, y) in zip(totals, factors(k), strict=False):
             b.store(b.fadd(b.load(total), b.fmul(x, y, flags=FUSE), flags=FUSE), total)
     return [b.load(total) for total in totals]
 
@@ -166,28 +171,46 @@ def scale_rows(b: Any, out: Matrix, weights: Matrix, a: Matrix) -> None:
 
 
 def product(b: Any, out: Matrix, left: Matrix, right: Matrix) -> None:
-    multiply_add(b, out, left, right, None)
+    _multiply(b, out, left, right, None, lambda top, bottom: (0, left.cols))
 
 
-def multiply_add(b: Any, out: Matrix, left: Matrix, right: Matrix, base: Matrix | None) -> None:
+def multiply_add(b: Any, out: Matrix, left: Matrix, right: Matrix, base: Matrix) -> None:
+    _multiply(b, out, left, right, base, lambda top, bottom: (0, left.cols))
+
+
+def upper_multiply_add(b: Any, out: Matrix, left: Matrix, right: Matrix, base: Matrix) -> None:
+    _multiply(b, out, left, right, base, lambda top, bottom: (top, left.cols))
+
+
+def lower_product(b: Any, out: Matrix, left: Matrix, right: Matrix) -> None:
+    _multiply(b, out, left, right, None, lambda top, bottom: (0, bottom))
+
+
+def _multiply(
+    b: Any,
+    out: Matrix,
+    left: Matrix,
+    right: Matrix,
+    base: Matrix | None,
+    span: Callable[[Index, Index], tuple[Index, Index]],
+) -> None:
+    """``span(top, bottom)`` gives the columns of `left` that are not zero in those rows."""
     unrolled = out.rows * left.cols * len(out.pieces()) <= UNROLL // 4
 
     def tile(top: Index, height: int, strip: list[Piece]) -> None:
-        cells = [(_plus(b, top, r), piece) for r in range(height) for piece in strip]
-        # x + (-0.0) is x for every x, so LLVM drops the first addition.
-        starts = [base.load(i, p) if base else _vector(p[1])([-0.0] * p[1]) for i, p in cells]
+        rows = [_plus(b, top, r) for r in range(height)]
+        cells = [(i, piece) for i in rows for piece in strip]
 
         def factors(k: Index) -> list[tuple[Value, Value]]:
-            return [(left.spread(i, k, p[1]), right.load(k, p)) for i, p in cells]
+            return _outer(rows, strip, lambda i, width: left.spread(i, k, width), right, k)
 
-        for (i, p), total in zip(
-            cells, _sums(b, left.cols, unrolled, starts, factors), strict=True
-        ):
-            out.store(i, p, total)
+        starts = [base.load(i, piece) if base else _zeros(piece) for i, piece in cells]
+        totals = _sums(b, _each(b, *span(top, _plus(b, top, height)), unrolled), starts, factors)
+        for (i, piece), total in zip(cells, totals, strict=True):
+            out.store(i, piece, total)
 
     for strip in out.strips():
-        height = TILE_ROWS * max(1, STRIP // len(strip) // 2 * 2 if len(strip) < 3 else 1)
-        height = min(height, 2 * TILE_ROWS)
+        height = 1 if unrolled else TILE_ROWS * (2 if 2 * len(strip) <= STRIP else 1)
         whole = out.rows - out.rows % height
         if whole:
             for top in _each(b, 0, whole, unrolled, height):
@@ -199,35 +222,85 @@ def multiply_add(b: Any, out: Matrix, left: Matrix, right: Matrix, base: Matrix 
 def sweep(
     b: Any, rows: Matrix, weights: Matrix, skip: Matrix, coefficients: Matrix, pivots: Matrix
 ) -> None:
-    def moments(i: Index, strip: list[Piece], unrolled: bool) -> list[Value]:
+    unrolled = pivots.cols * rows.rows * len(rows.pieces()) <= UNROLL
+    if unrolled:
+        rows.known = {(k, p): rows.load(k, p) for k in range(rows.rows) for p in rows.pieces()}
+
+    def moments(i: Index, strip: list[Piece]) -> list[Value]:
         # Several partial sums, because one chain of additions would set the pace.
         chains = min(rows.rows, math.ceil(4 / len(strip)))
+        whole = rows.rows - rows.rows % chains
 
-        def factors(k: Index, count: int) -> list[tuple[Value, Value]]:
-            sources = [k * chains + c if isinstance(k, int) else None for c in range(count)]
-            if not isinstance(k, int):
-                sources = [_plus(b, b.mul(k, I64(chains)), c) for c in range(count)]
+        def factors(first: Index, count: int = chains) -> list[tuple[Value, Value]]:
             return [
-                (b.fmul(weights.spread(0, s, p[1]), rows.spread(s, i, p[1])), rows.load(s, p))
-                for s in sources
+                (b.fmul(weights.spread(0, k, p[1]), rows.spread(k, i, p[1])), rows.load(k, p))
+                for k in (_plus(b, first, c) for c in range(count))
                 for p in strip
             ]
 
-        whole, rest = divmod(rows.rows, chains)
-        zeros = [_vector(p[1])([-0.0] * p[1]) for p in strip] * chains
-        sums = _sums(b, whole, unrolled, zeros, lambda k: factors(k, chains))
-        for k, (x, y) in enumerate(factors(whole, rest)):
-            sums[k] = b.fadd(sums[k], b.fmul(x, y, flags=FUSE), flags=FUSE)
+        sums = [_zeros(piece) for piece in strip] * chains
+        sums = _sums(b, _each(b, 0, whole, unrolled, chains), sums, factors)
+        sums = _sums(b, [whole], sums, lambda first: factors(first, rows.rows - whole))
         return [_total(b, sums[k :: len(strip)]) for k in range(len(strip))]
 
-    _eliminate(b, rows, moments, lambda i: 0, skip, coefficients, pivots)
+    for i in _each(b, 0, pivots.cols, unrolled):
+        _regress(b, i, moments, skip, coefficients, pivots)
+        for strip in _strips_from(b, rows, i):
+            slopes = [coefficients.load(i, piece) for piece in strip]
+            for k in _each(b, 0, rows.rows, unrolled):
+                loads = [rows.spread(k, i, width) for _, width in strip]
+                for piece, load, slope in zip(strip, loads, slopes, strict=True):
+                    left = b.fsub(rows.load(k, piece), b.fmul(load, slope, flags=FUSE), flags=FUSE)
+                    rows.store(k, piece, left, remember=unrolled)
 
 
 def reduce_gram(b: Any, gram: Matrix, skip: Matrix, coefficients: Matrix, pivots: Matrix) -> None:
-    def moments(i: Index, strip: list[Piece], unrolled: bool) -> list[Value]:
-        return [gram.load(i, piece) for piece in strip]
+    unrolled = pivots.cols * gram.rows * len(gram.pieces()) <= 4 * UNROLL
+    # Rows in whole tiles are first reduced by all earlier tiles together, to reuse each load.
+    tiled = 0 if unrolled or gram.rows < 8 * TILE_ROWS else gram.rows - gram.rows % TILE_ROWS
 
-    _eliminate(b, gram, moments, lambda i: _plus(b, i, 1), skip, coefficients, pivots)
+    def reduce(rows: list[Index], strip: list[Piece], start: Index, stop: Index) -> list[Value]:
+        def factors(k: Index) -> list[tuple[Value, Value]]:
+            return _outer(
+                rows, strip, lambda i, w: _negative(b, gram.spread(k, i, w)), coefficients, k
+            )
+
+        cells = [(i, piece) for i in rows for piece in strip]
+        vectors = _sums(b, _each(b, start, stop, unrolled), [gram.load(*c) for c in cells], factors)
+        for cell, vector in zip(cells, vectors, strict=True):
+            gram.store(*cell, vector, remember=unrolled)
+        return vectors
+
+    def moments(i: Index, strip: list[Piece]) -> list[Value]:
+        if not tiled:
+            return reduce([i], strip, 0, i)
+        top = b.sub(i, b.urem(i, I64(TILE_ROWS)))
+        return reduce([i], strip, b.select(b.icmp_signed("<", i, I64(tiled)), top, I64(0)), i)
+
+    for i in _each(b, 0, pivots.cols, unrolled):
+        if tiled:
+            opens = b.icmp_signed("==", b.urem(i, I64(TILE_ROWS)), I64(0))
+            with b.if_then(b.and_(opens, b.icmp_signed("<", i, I64(tiled)))):
+                for strip in _strips_from(b, gram, i):
+                    reduce([_plus(b, i, r) for r in range(TILE_ROWS)], strip, 0, i)
+        _regress(b, i, moments, skip, coefficients, pivots)
+
+
+def _outer(
+    rows: list[Index],
+    strip: list[Piece],
+    down: Callable[[Index, int], Value],
+    right: Matrix,
+    k: Index,
+) -> list[tuple[Value, Value]]:
+    """The factors of a tile of an outer product: ``down(i, width)`` and row k of `right`."""
+    across, widths = [right.load(k, piece) for piece in strip], sorted({w for _, w in strip})
+    spreads = [{width: down(i, width) for width in widths} for i in rows]
+    return [(s[w], vector) for s in spreads for (_, w), vector in zip(strip, across, strict=True)]
+
+
+def _negative(b: Any, vector: Value) -> Value:
+    return b.fsub(_zeros((0, vector.type.count)), vector)
 
 
 def _total(b: Any, terms: list[Value]) -> Value:
@@ -235,51 +308,45 @@ def _total(b: Any, terms: list[Value]) -> Value:
     return b.fadd(_total(b, terms[:half]), _total(b, terms[half:])) if half else terms[0]
 
 
-def _eliminate(
+def _strips_from(b: Any, matrix: Matrix, i: Index) -> Iterator[list[Piece]]:
+    """The columns from i on, last first: subtracting from column i erases the multipliers."""
+    for strip in reversed(matrix.strips()):
+        if not isinstance(i, int):
+            with b.if_then(b.icmp_signed("<", i, I64(sum(strip[-1])))):
+                yield strip
+        elif sum(strip[-1]) > i:
+            yield [piece for piece in strip if sum(piece) > i]
+
+
+def _regress(
     b: Any,
-    rows: Matrix,
-    moments: Callable[[Index, list[Piece], bool], list[Value]],
-    first_row: Callable[[Index], Index],
+    i: Index,
+    moments: Callable[[Index, list[Piece]], list[Value]],
     skip: Matrix,
     coefficients: Matrix,
     pivots: Matrix,
 ) -> None:
-    unrolled = pivots.cols * rows.rows * len(rows.pieces()) <= UNROLL
-    if unrolled:
-        for k in range(rows.rows):
-            rows.known.update({(k, piece): rows.load(k, piece) for piece in rows.pieces()})
-
-    def live_strips(i: Index) -> Iterator[list[Piece]]:
-        """The columns from i on, last first: subtracting from column i erases the multipliers."""
-        for strip in reversed(rows.strips()):
-            if unrolled:
-                yield [piece for piece in strip if sum(piece) > i] or strip[:0]
-                continue
-            with b.if_then(b.icmp_signed("<", i, I64(sum(strip[-1])))):
-                yield strip
-
-    for i in _each(b, 0, pivots.cols, unrolled):
-        for piece in rows.pieces():
-            coefficients.store(i, piece, _vector(piece[1])(None))
-        for strip in filter(None, live_strips(i)):
-            for piece, vector in zip(strip, moments(i, strip, unrolled), strict=True):
-                coefficients.store(i, piece, vector, remember=unrolled)
-        divisors = {width: coefficients.spread(i, i, width) for _, width in rows.pieces()}
-        pivot = b.extract_element(next(iter(divisors.values())), I32(0))
-        large = b.or_(
-            b.fcmp_unordered(">=", pivot, F64(UNDERFLOW)),
-            b.fcmp_unordered("<=", pivot, F64(-UNDERFLOW)),
-        )
-        usable = b.and_(large, b.fcmp_ordered("==", skip.get(0, i), F64(0)))
-        b.store(b.select(usable, pivot, F64(0)), pivots.address(0, i))
-        for strip in filter(None, live_strips(i)):
-            slopes = []
-            for piece in strip:
-                ratio = b.fdiv(coefficients.load(i, piece), divisors[piece[1]])
-                slopes.append(b.select(usable, ratio, _vector(piece[1])(None)))
-                coefficients.store(i, piece, slopes[-1])
-            for k in _each(b, first_row(i), rows.rows, unrolled):
-                loads = [rows.spread(k, i, width) for _, width in strip]
-                for piece, load, slope in zip(strip, loads, slopes, strict=True):
-                    left = b.fsub(rows.load(k, piece), b.fmul(load, slope, flags=FUSE), flags=FUSE)
-                    rows.store(k, piece, left, remember=unrolled)
+    """Set pivot i and its coefficients from the moments of column i."""
+    unrolled = isinstance(i, int)
+    for piece in coefficients.pieces():
+        coefficients.store(i, piece, _vector(piece[1])(None))
+    for strip in _strips_from(b, coefficients, i):
+        for piece, vector in zip(strip, moments(i, strip), strict=True):
+            coefficients.store(i, piece, vector, remember=unrolled)
+    divisors = {width: coefficients.spread(i, i, width) for _, width in coefficients.pieces()}
+    pivot = b.extract_element(next(iter(divisors.values())), I32(0))
+    large = b.or_(
+        b.fcmp_unordered(">=", pivot, F64(UNDERFLOW)),
+        b.fcmp_unordered("<=", pivot, F64(-UNDERFLOW)),
+    )
+    usable = b.and_(large, b.fcmp_ordered("==", skip.get(0, i), F64(0)))
+    b.store(b.select(usable, pivot, F64(0)), pivots.address(0, i))
+    for strip in _strips_from(b, coefficients, i):
+        for piece in strip:
+            (first, width), zeros = piece, _vector(piece[1])(None)
+            lanes = ir.VectorType(I64, width)
+            start = _lane(b, b.insert_element(lanes(ir.Undefined), _index(i), I32(0)), 0, width)
+            wanted = b.icmp_signed(">=", lanes(list(range(first, first + width))), start)
+            ratio = b.fdiv(b.select(wanted, coefficients.load(i, piece), zeros), divisors[width])
+            slope = b.select(usable, ratio, zeros)
+            coefficients.store(i, piece, slope, remember=unrolled)

@@ -42,26 +42,35 @@ def multiply_add(out: Array, a: Array, b: Array, base: Array) -> None:
     out[...] = base + a @ b
 
 
+def upper_multiply_add(out: Array, a: Array, b: Array, base: Array) -> None:
+    """`multiply_add`, for an `a` that is zero below its diagonal."""
+    out[...] = base + np.triu(a) @ b
+
+
+def lower_product(out: Array, a: Array, b: Array) -> None:
+    """`product`, for an `a` that is zero above its diagonal."""
+    out[...] = np.tril(a) @ b
+
+
 def sweep(rows: Array, weights: Array, skip: Array, coefficients: Array, pivots: Array) -> None:
     """Modified weighted Gram-Schmidt on the first ``len(pivots)`` columns of `rows`.
 
-    Pivot i is the weighted square of column i, and ``coefficients[i]`` regresses every column on
-    it. `rows` keeps the residuals. A skipped or zero pivot gets zero coefficients.
+    Pivot i is the weighted square of column i, and ``coefficients[i]`` regresses the columns from
+    i on upon it. `rows` keeps the residuals. A skipped or zero pivot gets zero coefficients.
     """
     for i in range(len(pivots)):
-        _eliminate(rows, (weights * rows[:, i]) @ rows, i, skip, coefficients, pivots)
+        _regress(i, (weights * rows[:, i]) @ rows, skip, coefficients, pivots)
+        rows -= np.outer(rows[:, i], coefficients[i])
 
 
 def reduce_gram(gram: Array, skip: Array, coefficients: Array, pivots: Array) -> None:
-    """`sweep`, given the leading rows of the weighted Gram matrix. `gram` is destroyed."""
+    """The result of `sweep`, from the leading rows of the Gram matrix, which are destroyed."""
     for i in range(len(pivots)):
-        _eliminate(gram[i + 1 :], gram[i], i, skip, coefficients, pivots)
+        gram[i] -= gram[:i, i] @ coefficients[:i]
+        _regress(i, gram[i], skip, coefficients, pivots)
 
 
-def _eliminate(
-    rows: Array, moments: Array, i: int, skip: Array, coefficients: Array, pivots: Array
-) -> None:
-    usable = skip[i] == 0 and not abs(moments[i]) < UNDERFLOW
-    pivots[i] = moments[i] if usable else 0.0
-    coefficients[i] = moments / moments[i] if usable else 0.0
-    rows -= np.outer(rows[:, i], coefficients[i])
+def _regress(i: int, moments: Array, skip: Array, coefficients: Array, pivots: Array) -> None:
+    pivots[i], coefficients[i] = 0.0, 0.0
+    if skip[i] == 0 and not abs(moments[i]) < UNDERFLOW:
+        pivots[i], coefficients[i, i:] = moments[i], moments[i:] / moments[i]

@@ -10,6 +10,7 @@ from bourn.core.jit import (
     fill,
     inline,
     kernel,
+    lower_product,
     multiply_add,
     product,
     scale_rows,
@@ -66,7 +67,7 @@ def report(work: Workspace, centre: Array, U: Array, unknown: int, mean: Array, 
     """Write the mean and covariance of x = centre + z U. `cov` holds zeros between channels."""
     multiply_add(work.estimate, work.mu, U, centre)
     product(work.square, work.S, U)
-    product(work.cov, U.T, work.square)
+    lower_product(work.cov, U.T, work.square)
     if unknown > 0:
         _mark_unknown(work, U, unknown)
     copy(mean, work.estimate.T)

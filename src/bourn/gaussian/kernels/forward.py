@@ -14,6 +14,7 @@ from bourn.core.jit import (
     reduce_gram,
     scale_rows,
     sweep,
+    upper_multiply_add,
 )
 from bourn.gaussian.kernels.conditioning import is_consistent, observe, triangularise_carefully
 from bourn.gaussian.kernels.factor import factor
@@ -48,7 +49,8 @@ def start(work: Workspace, system: System) -> None:
             flats += 1
             j = n - flats  # a source beyond the rank of the finite part
             work.U[j, i], work.D[j], work.D_log_flat[j] = 1.0, math.inf, 0.0
-    work.flats[0], work.exact[0], work.rest[0], work.elapsed[0] = flats, 0.0, 0.0, -1.0
+    work.flats[0], work.exact[0], work.elapsed[0] = flats, 0.0, -1.0
+    work.rest[0] = 1.0  # `_try_gram` needs a triangular U, which the first step makes
 
 
 @inline
@@ -166,15 +168,16 @@ def advance(work: Workspace, may_subtract: bool) -> tuple[float, float, int]:
     careful = work.flats[0] + work.exact[0] > 0.0
     for i in range(len(work.D)):
         work.state_weights[i] = work.D[i]
-    multiply_add(work.state_rows, work.U, work.moving, work.blank_state)
     multiply_add(work.means, work.mean, work.moving, work.bias)
     subtracted = may_subtract and not careful and _try_gram(work)
-    if careful:
-        _careful_step(work)
-    elif not subtracted:
+    if not subtracted:
+        multiply_add(work.state_rows, work.U, work.moving, work.blank_state)
         copy(work.noise_rows, work.blank_noise)
         copy(work.noise_weights, work.noise_scales)
-        sweep(work.array, work.weights, work.skip, work.coefficients, work.pivots)
+        if careful:
+            _careful_step(work)
+        else:
+            sweep(work.array, work.weights, work.skip, work.coefficients, work.pivots)
     work.subtracted[0] = 1.0 if subtracted else 0.0
     log_density, surprise = observe(work)
     fault = CONTRADICTION if careful and not is_consistent(work) else 0
@@ -192,11 +195,13 @@ def _try_gram(work: Workspace) -> bool:
         work.rest[0] -= 1.0
         return False
     if work.stale[0] != 0.0:
-        scale_rows(work.weighted_noise, work.noise_scales, work.blank_noise)
+        scale_rows(work.weighted_noise, work.noise_scales, work.noise_front)
         product(work.noise_gram, work.blank_noise_pivots.T, work.weighted_noise)
         work.stale[0] = 0.0
-    scale_rows(work.weighted_state, work.state_weights, work.state_rows)
-    multiply_add(work.gram, work.state_pivots.T, work.weighted_state, work.noise_gram)
+    upper_multiply_add(work.moved_front, work.U, work.moving_front, work.blank_front)
+    scale_rows(work.weighted_front, work.state_weights, work.moved_front)
+    multiply_add(work.gram_front, work.moved_pivots.T, work.weighted_front, work.noise_gram)
+    copy(work.gram_back, work.weighted_back.T)  # a z's moments are its own weighted row
     for i in range(len(work.pivots)):
         work.variances[i] = work.gram[i, i]
     reduce_gram(work.gram, work.skip, work.coefficients, work.pivots)
@@ -211,8 +216,6 @@ def _try_gram(work: Workspace) -> bool:
 @kernel
 def _careful_step(work: Workspace) -> None:
     n = len(work.D)
-    copy(work.noise_rows, work.blank_noise)
-    copy(work.noise_weights, work.noise_scales)
     for i in range(n):
         work.log_flat[i] = work.D_log_flat[i]
 

@@ -86,11 +86,12 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
     f = conditioning_fields(2 * n + m, m, m + n, m + n + kept, c)
     width = f["array"].shape[1]
     seen, new, old = slice(m), slice(m, m + n), slice(m + n, m + n + kept)
+    front = slice(-(-(m + n) // 8) * 8)  # the pivots, in whole vectors; what follows is constant
     blank, moments = np.zeros((2 * n + m, width)), np.zeros((m + n, width))
     blank[:kept, old] = np.eye(kept)
     reading, bias = np.zeros((n, width)), np.zeros((c, width))
     reading[:, new] = np.eye(n)
-    weighted = np.zeros((2 * n + m, width))
+    weighted, moving, moved = np.zeros_like(blank), np.zeros((n, width)), np.zeros((n, width))
     return Layout(
         **f,
         **flow_fields(n),
@@ -104,7 +105,7 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         identity=np.eye(n),
         reading=reading,  # [H' I]: the columns, from the new state
         Ht=reading[:, seen],
-        moving=np.zeros((n, width)),  # F' [H' I]: the columns, from the previous state
+        moving=moving,  # F' [H' I]: the columns, from the previous state
         force=np.zeros((c, n)),
         drift=np.zeros((c, n)),
         offset=bias,
@@ -125,7 +126,6 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         Ur=blank[2 * n :, seen],
         # Parts of the array and of what it yields.
         state_rows=f["array"][:n],
-        state_pivots=f["array"][:n, : m + n],
         noise_rows=f["array"][n:],
         state_weights=f["weights"][:n],
         noise_weights=f["weights"][n:],
@@ -137,11 +137,19 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         B=f["coefficients"][m:, old],
         residuals=f["array"][:, old],
         # Scratch.
+        moved_pivots=moved[:, : m + n],
+        moved_front=moved[:, front],
+        moving_front=moving[:, front],
+        blank_front=blank[:n, front],
+        noise_front=blank[n:, front],
         gram=moments,
-        noise_gram=np.zeros((m + n, width)),
+        gram_front=moments[:, front],
+        gram_back=moments[:, front.stop : old.stop],
+        noise_gram=moments[:, front].copy(),
         variances=np.zeros(m + n),
-        weighted_state=weighted[:n],
-        weighted_noise=weighted[n:],
+        weighted_front=weighted[:n, front],
+        weighted_back=weighted[front.stop - m - n : kept, : m + n],
+        weighted_noise=weighted[n:, front],
         weighted_residuals=np.zeros((2 * n + m, kept)),
         weighted_slopes=np.zeros((m + n, kept)),
         wide=np.zeros((n, width)),

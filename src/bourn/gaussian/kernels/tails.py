@@ -145,7 +145,7 @@ def _attempt(
     copy(work.D_log_flat, before.log_flat)
     work.flats[0] = flats
     scale_noise(work, sensor, process)
-    return advance(work, True)
+    return advance(work, False)
 
 
 @entry
