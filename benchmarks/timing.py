@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-ROUNDS = 7
+ROUNDS = 5
 
 
 def race(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
@@ -15,9 +15,11 @@ def race(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
         call()
     for _ in range(ROUNDS):
         for name, call in calls.items():
-            start = time.perf_counter()
-            call()
-            best[name] = min(best[name], time.perf_counter() - start)
+            time.sleep(0.2)  # a library's worker threads go on spinning for a while after a call
+            until = time.perf_counter() + 0.05
+            while (start := time.perf_counter()) < until:
+                call()
+                best[name] = min(best[name], time.perf_counter() - start)
     return best
 
 

@@ -23,6 +23,8 @@ def reach(system: System, flow: Flow | None, selector: Array, now: Array, arriva
 
     An arrival that has passed gets a finite answer with no meaning.
     """
+    if not len(system.transition_offset):
+        system = system._replace(transition_offset=np.zeros((1, *system.initial_mean.shape)))
     if flow is None:
         table = _by_steps(system, selector, arrivals[0].astype(int), now.astype(int))
         return Reach(*table)

@@ -10,6 +10,7 @@ Array: TypeAlias = NDArray[Any]
 
 def frozen(values: ArrayLike, dtype: DTypeLike = np.float64) -> Array:
     """A contiguous read-only view, so that each kernel is compiled for one type of input."""
-    view = np.require(values, dtype, ["C", "A", "E"]).view()
-    view.flags.writeable = False
+    array = np.asarray(values, dtype, order="C")
+    view = array.view() if array.flags.aligned else array.copy()
+    view.setflags(write=False)
     return view

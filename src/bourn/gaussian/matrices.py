@@ -84,10 +84,11 @@ class Matrices:
                 return frozen(vectors.reshape(*vectors.shape[:-1], -1, c))
 
             steps, _, inputs = self.control.shape
+            forced = inputs or self.transition_offset.any()
             system = System(
                 one(self.transition),
                 one(self.transition_cov),
-                each(self.transition_offset),
+                each(self.transition_offset)[: None if forced else 0],
                 frozen(self.control.reshape(steps, self.n // c, c, inputs)),
                 one(self.observation),
                 one(self.observation_cov),

@@ -108,7 +108,7 @@ def posterior(journeys: Journeys, states: Factored, elapsed: Array, *, moments: 
         "pseudo",
     )
     scores = scoring.score(
-        system._replace(initial_mean=np.zeros((2, 2)), transition_offset=np.zeros((1, 2, 2))),
+        system._replace(initial_mean=np.zeros((2, 2))),
         flow,
         goals,
         states._replace(mean=states.mean / units, U=states.U / units),

@@ -6,7 +6,7 @@ A kernel is ordinary Python over the primitives exported here. It runs as NumPy 
 
 from bourn.core.jit import lowering  # noqa: F401  (teaches Numba the primitives)
 from bourn.core.jit.decorators import entry, inline, kernel
-from bourn.core.jit.layout import Layout, Workspace, bind
+from bourn.core.jit.layout import Layout, Workspace, bind, matrix
 from bourn.core.jit.primitives import (
     UNDERFLOW,
     combine,
@@ -36,6 +36,7 @@ __all__ = [
     "kernel",
     "lower_product",
     "magnitude",
+    "matrix",
     "multiply_add",
     "product",
     "reduce_gram",

@@ -15,7 +15,7 @@ from bourn.core.jit.primitives import UNDERFLOW
 
 Value: TypeAlias = Any  # an LLVM value
 Index: TypeAlias = Any  # a Python integer in unrolled code, else an LLVM value
-Piece: TypeAlias = tuple[int, int]  # first column and width of one vector
+Piece: TypeAlias = tuple[Index, int]  # first column and width of one vector
 
 F64, I64, I32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 FUSE = ("contract",)  # allows fused multiply-add; NaN and infinity keep their meaning
@@ -52,13 +52,13 @@ class Matrix:
 
     def load(self, i: Index, piece: Piece) -> Value:
         b, (first, width) = self.builder, piece
-        if isinstance(i, int) and (i, piece) in self.known:
+        if self.known and (i, piece) in self.known:
             return self.known[i, piece]
         if self.strides[1] == 1:
             return b.load(self._vector_address(i, piece), align=8)
         vector = _vector(width)(ir.Undefined)
         for lane in range(width):
-            vector = b.insert_element(vector, self.get(i, first + lane), I32(lane))
+            vector = b.insert_element(vector, self.get(i, _plus(b, first, lane)), I32(lane))
         return vector
 
     def store(self, i: Index, piece: Piece, vector: Value, *, remember: bool = False) -> None:
@@ -69,7 +69,7 @@ class Matrix:
             b.store(vector, self._vector_address(i, piece), align=8)
             return
         for lane in range(width):
-            b.store(b.extract_element(vector, I32(lane)), self.address(i, first + lane))
+            b.store(b.extract_element(vector, I32(lane)), self.address(i, _plus(b, first, lane)))
 
     def _vector_address(self, i: Index, piece: Piece) -> Value:
         return self.builder.bitcast(self.address(i, piece[0]), _vector(piece[1]).as_pointer())
@@ -83,9 +83,24 @@ class Matrix:
             first += width
         return pieces
 
-    def strips(self) -> list[list[Piece]]:
-        pieces = self.pieces()
-        return [pieces[k : k + STRIP] for k in range(0, len(pieces), STRIP)]
+    def strips(self, unrolled: bool, column: Index = 0) -> Iterator[list[Piece]]:
+        """Groups of vectors that cover a row from `column` on, last first, in the manner of `_each`.
+
+        The order matters to `sweep`, where updating a pivot's column erases the multipliers.
+        """
+        b, pieces, size = self.builder, self.pieces(), STRIP * WIDTH
+        looped = 0 if unrolled or self.cols < 3 * size else self.cols // size
+        for k in reversed(range(looped * STRIP, len(pieces), STRIP)):
+            strip = pieces[k : k + STRIP]
+            if not isinstance(column, int):
+                with b.if_then(b.icmp_signed("<", column, I64(sum(strip[-1])))):
+                    yield strip
+            elif column < sum(strip[-1]):
+                yield [piece for piece in strip if column < sum(piece)]
+        if looped:
+            for k in _each(b, 0, b.sub(I64(looped), b.udiv(_index(column), I64(size))), False):
+                first = b.mul(b.sub(I64(looped - 1), k), I64(size))
+                yield [(_plus(b, first, j * WIDTH), WIDTH) for j in range(STRIP)]
 
 
 def _index(k: Index) -> Value:
@@ -136,10 +151,11 @@ def _sums(
 
 
 def _elementwise(out: Matrix, value: Callable[[Index, Piece], Value]) -> None:
-    pieces = out.pieces()
-    for i in _each(out.builder, 0, out.rows, out.rows * len(pieces) <= UNROLL // 8):
-        for piece in pieces:
-            out.store(i, piece, value(i, piece))
+    unrolled = out.rows * len(out.pieces()) <= UNROLL // 16
+    for i in _each(out.builder, 0, out.rows, unrolled):
+        for strip in out.strips(unrolled):
+            for piece in strip:
+                out.store(i, piece, value(i, piece))
 
 
 def fill(b: Any, out: Matrix, value: Value) -> None:
@@ -209,7 +225,7 @@ def _multiply(
         for (i, piece), total in zip(cells, totals, strict=True):
             out.store(i, piece, total)
 
-    for strip in out.strips():
+    for strip in out.strips(unrolled):
         height = 1 if unrolled else TILE_ROWS * (2 if 2 * len(strip) <= STRIP else 1)
         whole = out.rows - out.rows % height
         if whole:
@@ -245,7 +261,7 @@ def sweep(
 
     for i in _each(b, 0, pivots.cols, unrolled):
         _regress(b, i, moments, skip, coefficients, pivots)
-        for strip in _strips_from(b, rows, i):
+        for strip in rows.strips(unrolled, i):
             slopes = [coefficients.load(i, piece) for piece in strip]
             for k in _each(b, 0, rows.rows, unrolled):
                 loads = [rows.spread(k, i, width) for _, width in strip]
@@ -281,7 +297,7 @@ def reduce_gram(b: Any, gram: Matrix, skip: Matrix, coefficients: Matrix, pivots
         if tiled:
             opens = b.icmp_signed("==", b.urem(i, I64(TILE_ROWS)), I64(0))
             with b.if_then(b.and_(opens, b.icmp_signed("<", i, I64(tiled)))):
-                for strip in _strips_from(b, gram, i):
+                for strip in gram.strips(unrolled, i):
                     reduce([_plus(b, i, r) for r in range(TILE_ROWS)], strip, 0, i)
         _regress(b, i, moments, skip, coefficients, pivots)
 
@@ -308,16 +324,6 @@ def _total(b: Any, terms: list[Value]) -> Value:
     return b.fadd(_total(b, terms[:half]), _total(b, terms[half:])) if half else terms[0]
 
 
-def _strips_from(b: Any, matrix: Matrix, i: Index) -> Iterator[list[Piece]]:
-    """The columns from i on, last first: subtracting from column i erases the multipliers."""
-    for strip in reversed(matrix.strips()):
-        if not isinstance(i, int):
-            with b.if_then(b.icmp_signed("<", i, I64(sum(strip[-1])))):
-                yield strip
-        elif sum(strip[-1]) > i:
-            yield [piece for piece in strip if sum(piece) > i]
-
-
 def _regress(
     b: Any,
     i: Index,
@@ -328,12 +334,14 @@ def _regress(
 ) -> None:
     """Set pivot i and its coefficients from the moments of column i."""
     unrolled = isinstance(i, int)
-    for piece in coefficients.pieces():
-        coefficients.store(i, piece, _vector(piece[1])(None))
-    for strip in _strips_from(b, coefficients, i):
+    for strip in coefficients.strips(unrolled):
+        for piece in strip:
+            coefficients.store(i, piece, _vector(piece[1])(None))
+    for strip in coefficients.strips(unrolled, i):
         for piece, vector in zip(strip, moments(i, strip), strict=True):
             coefficients.store(i, piece, vector, remember=unrolled)
-    divisors = {width: coefficients.spread(i, i, width) for _, width in coefficients.pieces()}
+    widths = sorted({width for _, width in coefficients.pieces()}, reverse=True)
+    divisors = {width: coefficients.spread(i, i, width) for width in widths}
     pivot = b.extract_element(next(iter(divisors.values())), I32(0))
     large = b.or_(
         b.fcmp_unordered(">=", pivot, F64(UNDERFLOW)),
@@ -341,12 +349,12 @@ def _regress(
     )
     usable = b.and_(large, b.fcmp_ordered("==", skip.get(0, i), F64(0)))
     b.store(b.select(usable, pivot, F64(0)), pivots.address(0, i))
-    for strip in _strips_from(b, coefficients, i):
+    for strip in coefficients.strips(unrolled, i):
         for piece in strip:
             (first, width), zeros = piece, _vector(piece[1])(None)
             lanes = ir.VectorType(I64, width)
-            start = _lane(b, b.insert_element(lanes(ir.Undefined), _index(i), I32(0)), 0, width)
-            wanted = b.icmp_signed(">=", lanes(list(range(first, first + width))), start)
+            start = b.insert_element(lanes(ir.Undefined), b.sub(_index(i), _index(first)), I32(0))
+            wanted = b.icmp_signed(">=", lanes(list(range(width))), _lane(b, start, 0, width))
             ratio = b.fdiv(b.select(wanted, coefficients.load(i, piece), zeros), divisors[width])
             slope = b.select(usable, ratio, zeros)
             coefficients.store(i, piece, slope, remember=unrolled)

@@ -1,12 +1,12 @@
 """Workspaces: named matrices in one block of memory, with shapes that are known when compiling."""
 
 import hashlib
-import math
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numba.core import types
+from numpy.lib.stride_tricks import as_strided
 
 from bourn.core.arrays import Array
 
@@ -46,6 +46,9 @@ class Layout:
         self._contents: dict[int, tuple[int, Array]] = {}
         for name, field in fields.items():
             self.fields[name] = self._place(field) if isinstance(field, np.ndarray) else field
+        self._image = np.zeros(self.size)
+        for start, owner in self._contents.values():
+            self._image[start : start + owner.size] = owner.ravel()
         self._numba_type_: WorkspaceType = WorkspaceType(
             {
                 name: f._numba_type_ if isinstance(f, Layout) else f
@@ -66,18 +69,23 @@ class Layout:
 
     def allocate(self) -> Array:
         """Fresh memory for one workspace."""
-        block = np.zeros(self.size + _LINE)
-        memory = block[-(block.ctypes.data // 8) % _LINE :][: self.size]
-        for start, owner in self._contents.values():
-            memory[start : start + owner.size] = owner.ravel()
+        block = np.empty(self.size + _LINE)
+        start = -(block.__array_interface__["data"][0] // 8) % _LINE
+        memory = block[start : start + self.size]
+        memory[:] = self._image
         return memory
 
     def column(self, records: Array, name: str) -> Array:
-        """One contiguous field of many workspaces, which are the rows of `records`."""
+        """One field of many workspaces, which are the rows of `records`."""
         slot = self.fields[name]
         assert isinstance(slot, Slot)
-        field = records[:, slot.offset : slot.offset + math.prod(slot.shape)]
-        return field.reshape(len(records), *slot.shape)
+        shape, strides = (len(records), *slot.shape), (self.size, *slot.strides)
+        return as_strided(records[:, slot.offset :], shape, [8 * stride for stride in strides])
+
+
+def matrix(rows: int, cols: int) -> Array:
+    """Zeros for a layout, spaced so that the rows do not all compete for the same cache sets."""
+    return np.zeros((rows, cols + _LINE * (cols > _LINE and cols % (2 * _LINE) == 0)))[:, :cols]
 
 
 def bind(layout: Layout, memory: Array) -> Workspace:

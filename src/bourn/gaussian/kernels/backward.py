@@ -123,15 +123,15 @@ def excess(work: Workspace, D: Array) -> float:
 
 
 @kernel
-def _carry(work: Workspace, matrix: Array, unknown: int) -> None:
-    """Set ``work.spare`` to the unknown directions times `matrix`, keeping zeros exact."""
-    n = len(matrix)
+def _carry(work: Workspace, loads: Array, unknown: int) -> None:
+    """Set ``work.spare`` to the unknown directions times `loads`, keeping zeros exact."""
+    n = len(loads)
     for k in range(unknown):
         for j in range(n):
             total, terms = 0.0, 0.0
             for i in range(n):
-                total += work.unknown[k, i] * matrix[i, j]
-                terms += abs(work.unknown[k, i] * matrix[i, j])
+                total += work.unknown[k, i] * loads[i, j]
+                terms += abs(work.unknown[k, i] * loads[i, j])
             work.spare[k, j] = clean(total, terms)
 
 

@@ -29,6 +29,7 @@ def conditioning_fields(
     """The part of a layout that this module works on."""
     width = columns if columns <= 2 else -(-columns // 4) * 4  # whole vectors are faster
     width += 4 * (width % 8 == 4 and width > 12)
+    width += 8 * (width % 32 == 0)  # for the cache's sake, as in `matrix`
     return {
         "array": np.zeros((sources, width)),
         "terms": np.zeros((sources, width)),  # the size of what was summed into each entry

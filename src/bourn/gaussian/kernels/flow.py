@@ -18,8 +18,8 @@ from bourn.core.jit import (
     combine,
     copy,
     entry,
-    fill,
     inline,
+    matrix,
     multiply_add,
     product,
 )
@@ -65,7 +65,7 @@ def flow_fields(n: int) -> dict[str, Array]:
         "Ft": step[0],
         "Q": step[1],
         "integral": step[2],
-        "square": np.zeros((n, n)),
+        "square": matrix(n, n),
         "spare": np.zeros((n, n)),
         "zeros": np.zeros((n, n)),
     }
@@ -77,9 +77,10 @@ def discretise(work: Workspace, flow: Flow, elapsed: float) -> None:
     h, doublings = elapsed, 0
     while _SHORT < flow.rate * h < math.inf:
         h, doublings = h / 2.0, doublings + 1
-    fill(work.step, 0.0)
-    for k in range(len(flow.series) - 1, -1, -1):
-        combine(work.step, h / flow.unit, work.step, flow.series[k])
+    fraction = h / flow.unit
+    copy(work.step, flow.series[len(flow.series) - 1])
+    for k in range(len(flow.series) - 2, -1, -1):
+        combine(work.step, fraction, work.step, flow.series[k])
     combine(work.Q, h, work.Q, work.zeros)
     combine(work.integral, h, work.integral, work.zeros)
     for _ in range(doublings):

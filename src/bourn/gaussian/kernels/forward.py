@@ -4,6 +4,7 @@ import math
 
 from bourn.core.jit import (
     Workspace,
+    combine,
     copy,
     fill,
     inline,
@@ -50,6 +51,7 @@ def start(work: Workspace, system: System) -> None:
             j = n - flats  # a source beyond the rank of the finite part
             work.U[j, i], work.D[j], work.D_log_flat[j] = 1.0, math.inf, 0.0
     work.flats[0], work.exact[0], work.elapsed[0] = flats, 0.0, -1.0
+    scale_noise(work, 1.0, 1.0)
     work.rest[0] = 1.0  # `_try_gram` needs a triangular U, which the first step makes
 
 
@@ -106,8 +108,6 @@ def load_model(
     elif data.times[row] - data.times[row - 1] != work.elapsed[0]:
         moved, work.elapsed[0] = True, data.times[row] - data.times[row - 1]
         discretise(work, flow, work.elapsed[0])
-    if moved:
-        factor(work.Q, work.state_scratch, work.Uq, work.Dq)
 
     sensors = max(len(system.observation), len(system.observation_cov))
     sensed = step == 0 or max(sensors, len(system.observation_offset)) > 1
@@ -117,18 +117,18 @@ def load_model(
             return BAD_COVARIANCE
         if work.Dr[len(work.Dr) - 1] == 0.0:
             work.exact[0] = 1.0
-        work.stale[0] = 1.0
+        scale_rows(work.R, work.Dr, work.Ur)
+        product(work.sensor_variance, work.Ur.T, work.R)
+        work.gram_is_stale[0] = 1.0
     if moved or sensed:
         product(work.moving, work.Ft, work.reading)
-        product(work.blank_process, work.Uq, work.reading)
-        work.stale[0] = 1.0
+        work.gram_is_stale[0], work.factor_is_stale[0] = 1.0, 1.0
     if len(data.scales) > 0:
         scale_noise(work, data.scales[row, 0], data.scales[row, 1])
-    elif work.stale[0] != 0.0:
-        scale_noise(work, 1.0, 1.0)
 
-    fill(work.drift, 0.0)
-    if step > 0:
+    if step == 0:
+        fill(work.drift, 0.0)
+    elif len(system.transition_offset) > 0:
         offsets = system.transition_offset
         copy(work.force.T, offsets[min(last, len(offsets) - 1)])
         for p in range(data.controls.shape[1]):
@@ -140,18 +140,31 @@ def load_model(
             copy(work.drift, work.force)
         else:
             product(work.drift, work.force, work.integral)
+    elif not sensed:
+        return 0
     multiply_add(work.bias, work.drift, work.reading, work.offset)
     return 0
 
 
 @inline
 def scale_noise(work: Workspace, sensor: float, process: float) -> None:
+    work.scales[0], work.scales[1], work.gram_is_stale[0] = sensor, process, 1.0
+
+
+@inline
+def load_noise(work: Workspace) -> None:
+    """Set the noises' rows and weights in the array. The Gram matrix can do without them."""
     n = len(work.Dq)
+    if work.factor_is_stale[0] != 0.0:
+        copy(work.square, work.Q)
+        factor(work.square, work.state_scratch, work.Uq, work.Dq)
+        product(work.blank_process, work.Uq, work.reading)
+        work.factor_is_stale[0] = 0.0
+    copy(work.noise_rows, work.blank_noise)
     for i in range(n):
-        work.noise_scales[i] = process * work.Dq[i]
+        work.noise_weights[i] = work.scales[1] * work.Dq[i]
     for i in range(len(work.Dr)):
-        work.noise_scales[n + i] = sensor * work.Dr[i]
-    work.stale[0] = 1.0
+        work.noise_weights[n + i] = work.scales[0] * work.Dr[i]
 
 
 @inline
@@ -172,8 +185,7 @@ def advance(work: Workspace, may_subtract: bool) -> tuple[float, float, int]:
     subtracted = may_subtract and not careful and _try_gram(work)
     if not subtracted:
         multiply_add(work.state_rows, work.U, work.moving, work.blank_state)
-        copy(work.noise_rows, work.blank_noise)
-        copy(work.noise_weights, work.noise_scales)
+        load_noise(work)
         if careful:
             _careful_step(work)
         else:
@@ -194,21 +206,25 @@ def _try_gram(work: Workspace) -> bool:
     if work.rest[0] > 0.0:
         work.rest[0] -= 1.0
         return False
-    if work.stale[0] != 0.0:
-        scale_rows(work.weighted_noise, work.noise_scales, work.noise_front)
-        product(work.noise_gram, work.blank_noise_pivots.T, work.weighted_noise)
-        work.stale[0] = 0.0
+    if work.gram_is_stale[0] != 0.0:
+        combine(work.square, work.scales[1], work.Q, work.zeros)
+        product(work.weighted_front, work.square, work.reading_front)
+        combine(work.noise_gram, work.scales[0], work.sensor_gram, work.no_gram)
+        multiply_add(work.noise_gram, work.reading_pivots.T, work.weighted_front, work.noise_gram)
+        work.gram_is_stale[0] = 0.0
     upper_multiply_add(work.moved_front, work.U, work.moving_front, work.blank_front)
     scale_rows(work.weighted_front, work.state_weights, work.moved_front)
     multiply_add(work.gram_front, work.moved_pivots.T, work.weighted_front, work.noise_gram)
     copy(work.gram_back, work.weighted_back.T)  # a z's moments are its own weighted row
     for i in range(len(work.pivots)):
         work.variances[i] = work.gram[i, i]
+    copy(work.spare, work.U)  # it lies in the coefficients
     reduce_gram(work.gram, work.skip, work.coefficients, work.pivots)
     kept = True
     for i in range(len(work.pivots)):
         kept &= work.pivots[i] >= _SHRINKAGE * work.variances[i] * (1.0 - work.skip[i])
     if not kept:
+        copy(work.U, work.spare)
         work.rest[0] = _REST
     return kept
 

@@ -4,7 +4,7 @@ from bourn.core.arrays import Array
 from bourn.core.jit import Layout, Workspace, bind, copy, entry, inline
 from bourn.gaussian.kernels.backward import begin, excess, lost_digits, record, report, retreat
 from bourn.gaussian.kernels.flow import Flow
-from bourn.gaussian.kernels.forward import advance, load_model, load_observation, start, varies
+from bourn.gaussian.kernels.forward import advance, load_model, load_noise, load_observation, start, varies
 from bourn.gaussian.kernels.plan import Data, Output, System, Tape
 
 
@@ -44,6 +44,7 @@ def forward(
             if place >= 0:
                 record(work, bind(work.record, tape.records[place]), tape.lost[place], had_flats)
             if len(out.effort) > 0:
+                load_noise(work)
                 rank = 0
                 for i in range(len(work.Dq)):
                     rank += len(work.mean) * (work.Dq[i] > 0.0)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bourn.core.arrays import Array
-from bourn.core.jit import Layout
+from bourn.core.jit import Layout, matrix
 from bourn.gaussian.kernels.conditioning import conditioning_fields
 from bourn.gaussian.kernels.flow import flow_fields
 
@@ -21,7 +21,7 @@ BAD_COVARIANCE, CONTRADICTION, OVERFLOW = 1, 2, 3
 class System(NamedTuple):
     transition: Array  # (steps, n, n); unused under a flow
     transition_cov: Array  # (steps, n, n); unused under a flow
-    transition_offset: Array  # (steps, n, c)
+    transition_offset: Array  # (steps, n, c); no rows if neither it nor a control acts
     control: Array  # (steps, n, c, inputs)
     observation: Array  # (steps, m, n)
     observation_cov: Array  # (steps, m, m)
@@ -64,9 +64,9 @@ def record_layout(n: int, c: int) -> Layout:
     Given this z too, the previous one is N(shift + z B, C).
     """
     return Layout(
-        U=np.zeros((n, n)),
-        B=np.zeros((n, n)),
-        C=np.zeros((n, n)),
+        U=matrix(n, n),
+        B=matrix(n, n),
+        C=matrix(n, n),
         mean=np.zeros((c, n)),
         shift=np.zeros((c, n)),
         D=np.zeros(n),
@@ -82,16 +82,16 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
 
     The columns are the observation, the new state and, when smoothing, the previous z.
     """
-    kept = n if smoothing else 0
-    f = conditioning_fields(2 * n + m, m, m + n, m + n + kept, c)
+    kept, pivots = n if smoothing else 0, m + n
+    f = conditioning_fields(2 * n + m, m, pivots, pivots + kept, c)
     width = f["array"].shape[1]
-    seen, new, old = slice(m), slice(m, m + n), slice(m + n, m + n + kept)
-    front = slice(-(-(m + n) // 8) * 8)  # the pivots, in whole vectors; what follows is constant
-    blank, moments = np.zeros((2 * n + m, width)), np.zeros((m + n, width))
-    blank[:kept, old] = np.eye(kept)
-    reading, bias = np.zeros((n, width)), np.zeros((c, width))
-    reading[:, new] = np.eye(n)
-    weighted, moving, moved = np.zeros_like(blank), np.zeros((n, width)), np.zeros((n, width))
+    seen, new, old = slice(m), slice(m, pivots), slice(pivots, pivots + kept)
+    front = slice(-(-pivots // 8) * 8)  # the pivots, in whole vectors; what follows is constant
+    blank, reading, moving = (np.zeros((rows, width)) for rows in (2 * n + m, n, n))
+    blank[:kept, old], reading[:, new] = np.eye(kept), np.eye(n)
+    offset, gram = np.zeros((c, width)), np.zeros((pivots, width))
+    moved, weighted = blank[:n, front].copy(), blank[:n, front].copy()
+    sensor_gram = gram[:, front].copy()
     return Layout(
         **f,
         **flow_fields(n),
@@ -108,22 +108,19 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         moving=moving,  # F' [H' I]: the columns, from the previous state
         force=np.zeros((c, n)),
         drift=np.zeros((c, n)),
-        offset=bias,
-        observation_offset=bias[:, seen],
-        bias=np.zeros((c, width)),
+        offset=offset,
+        observation_offset=offset[:, seen],
+        bias=np.zeros((c, width)),  # the columns' means if the previous state is zero
         R=np.zeros((m, m)),
+        Ur=blank[2 * n :, seen],
+        Dr=np.zeros(m),
         Uq=np.zeros((n, n)),
         Dq=np.zeros(n),
-        Dr=np.zeros(m),
-        noise_scales=np.zeros(n + m),  # Dq and Dr, times the factors of this row
-        state_scratch=np.zeros(n),
-        sensor_scratch=np.zeros(m),
+        scales=np.ones(2),
         # The array before the previous state is multiplied into it.
         blank_state=blank[:n],
         blank_noise=blank[n:],
-        blank_noise_pivots=blank[n:, : m + n],
         blank_process=blank[n : 2 * n],
-        Ur=blank[2 * n :, seen],
         # Parts of the array and of what it yields.
         state_rows=f["array"][:n],
         noise_rows=f["array"][n:],
@@ -136,35 +133,42 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         slopes=f["coefficients"][:, old],
         B=f["coefficients"][m:, old],
         residuals=f["array"][:, old],
-        # Scratch.
-        moved_pivots=moved[:, : m + n],
-        moved_front=moved[:, front],
+        # The Gram matrix, and what it is made from.
+        gram=gram,
+        gram_front=gram[:, front],
+        gram_back=gram[:, front.stop : old.stop],
+        variances=np.zeros(pivots),
+        noise_gram=sensor_gram.copy(),
+        no_gram=sensor_gram.copy(),
+        sensor_gram=sensor_gram,
+        sensor_variance=sensor_gram[seen, seen],
+        reading_front=reading[:, front],
+        reading_pivots=reading[:, :pivots],
         moving_front=moving[:, front],
         blank_front=blank[:n, front],
-        noise_front=blank[n:, front],
-        gram=moments,
-        gram_front=moments[:, front],
-        gram_back=moments[:, front.stop : old.stop],
-        noise_gram=moments[:, front].copy(),
-        variances=np.zeros(m + n),
-        weighted_front=weighted[:n, front],
-        weighted_back=weighted[front.stop - m - n : kept, : m + n],
-        weighted_noise=weighted[n:, front],
-        weighted_residuals=np.zeros((2 * n + m, kept)),
-        weighted_slopes=np.zeros((m + n, kept)),
-        wide=np.zeros((n, width)),
-        wide_spare=np.zeros((n, width)),
+        moved_front=moved,
+        moved_pivots=moved[:, :pivots],
+        weighted_front=weighted,
+        weighted_back=weighted[front.stop - pivots : kept, :pivots],
         # The backward pass: z is N(mu, S), plus anything along the first rows of `unknown`.
         mu=np.zeros((c, n)),
-        S=np.zeros((n, n)),
+        S=matrix(n, n),
         unknown=np.zeros((n, n)),
-        cov=np.zeros((n, n)),
+        cov=matrix(n, n),
         estimate=np.zeros((c, n)),
+        # Scratch.
+        state_scratch=np.zeros(n),
+        sensor_scratch=np.zeros(m),
+        weighted_residuals=matrix(2 * n + m, kept),
+        weighted_slopes=matrix(pivots, kept),
+        wide=np.zeros((n, width)),
+        wide_spare=np.zeros((n, width)),
         # Scalars that last from step to step.
         elapsed=np.zeros(1),
         flats=np.zeros(1),  # how many entries of D are infinite
         exact=np.zeros(1),  # 1 once a sensor without noise has been met
         rest=np.zeros(1),  # steps until the Gram matrix is tried again
-        stale=np.zeros(1),  # 1 if noise_gram does not match the noise
-        subtracted=np.zeros(1),
+        subtracted=np.zeros(1),  # 1 if this step used it
+        gram_is_stale=np.zeros(1),
+        factor_is_stale=np.zeros(1),
     )

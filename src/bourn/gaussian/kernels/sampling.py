@@ -5,7 +5,7 @@ import math
 from bourn.core.arrays import Array
 from bourn.core.jit import Layout, Workspace, bind, combine, copy, entry, inline, multiply_add
 from bourn.gaussian.kernels.flow import Flow
-from bourn.gaussian.kernels.forward import load_model, start, varies
+from bourn.gaussian.kernels.forward import load_model, load_noise, start, varies
 from bourn.gaussian.kernels.plan import Data, System
 
 
@@ -27,8 +27,9 @@ def _draw(
     for row in range(first, data.starts[series + 1]):
         if changing or row - first < 2:
             load_model(work, system, flow, data, row, row - first)
+            load_noise(work)
         multiply_add(work.means, work.mean, work.moving, work.bias)
-        _add_noise(work.means, work.blank_noise, work.noise_scales, draws[row])
+        _add_noise(work.means, work.noise_rows, work.noise_weights, draws[row])
         copy(work.mean, work.new_mean)
         copy(draws[row, : len(work.D)], work.mean.T)
         for i in range(m):
