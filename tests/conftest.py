@@ -24,7 +24,11 @@ def python():
     def run(*words, cwd=ROOT, **variables):
         environment = os.environ | {name: str(value) for name, value in variables.items()}
         done = subprocess.run(
-            [sys.executable, *map(str, words)], cwd=cwd, env=environment, capture_output=True, text=True
+            [sys.executable, *map(str, words)],
+            cwd=cwd,
+            env=environment,
+            capture_output=True,
+            text=True,
         )
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout

@@ -31,7 +31,7 @@ def smooth_driver(layout, memory, system, flow, data, out, tape, end):
     k = cuda.grid(1)
     work = bind(layout, memory[k])
     if forward(work, system, flow, data, out, tape, k, 0):
-        backward(work, data, out, tape, k, end)
+        backward(work, data, out, tape, k, end, 0)
 
 
 def score_driver(layout, memory, queries, out):

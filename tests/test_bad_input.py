@@ -14,7 +14,9 @@ DAYS = np.array(["2024-01-01", "NaT", "2024-01-03"], dtype="datetime64[s]")
 
 MISTAKES = {
     r"transition has shape \(2, 3\)": lambda: LinearGaussian(np.ones((2, 3)), I2, I2, I2),
-    r"observation has shape \(2, 3\).*\(2, 2\)": lambda: LinearGaussian(I2, I2, np.ones((2, 3)), I2),
+    r"observation has shape \(2, 3\).*\(2, 2\)": lambda: LinearGaussian(
+        I2, I2, np.ones((2, 3)), I2
+    ),
     r"observation_cov has shape \(\)": lambda: LinearGaussian(I2, I2, I2, 1.0),
     r"transition\[0, 1\] is inf": lambda: LinearGaussian([[1, np.inf], [0, 1]], I2, I2, I2),
     "transition must be an array of real": lambda: LinearGaussian(I2 * 1j, I2, I2, I2),
@@ -25,8 +27,12 @@ MISTAKES = {
     "initial is a law on 1 states": lambda: LinearGaussian(I2, I2, I2, I2, Gaussian(0, 1)),
     "initial must be": lambda: LinearGaussian(I2, I2, I2, I2, (np.zeros(2), I2)),
     "observation_dof is 0": lambda: LinearGaussian(1, 1, 1, 1, observation_dof=0),
-    "transition is for 4 steps, observation is for 3": lambda: LinearGaussian([I2] * 3, I2, [I2] * 3, I2),
-    "has 3 steps, but the model's matrices are for 4": lambda: LinearGaussian([I2] * 3, I2, I2, I2).filter(ONES),
+    "transition is for 4 steps, observation is for 3": lambda: LinearGaussian(
+        [I2] * 3, I2, [I2] * 3, I2
+    ),
+    "has 3 steps, but the model's matrices are for 4": lambda: LinearGaussian(
+        [I2] * 3, I2, I2, I2
+    ).filter(ONES),
     r"y has shape \(2,\)": lambda: LG.filter([1, 2]),
     r"y has shape \(\)": lambda: LG.filter(None),
     "y is empty": lambda: LG.filter(np.empty((0, 2))),
@@ -40,7 +46,9 @@ MISTAKES = {
     "observation_cov has 2 rows": lambda: LG.filter(ONES, observation_cov=I2),
     "observation_cov is not .* at step 1": lambda: LG.filter(ONES, observation_cov=[1, -1, 1]),
     "observation_cov is not .* at step 2": lambda: LG.filter(ONES, observation_cov=[1, 1, np.nan]),
-    "observation_cov is not .* at step 0": lambda: LG.filter(ONES, observation_cov=[[[1, 2], [2, 1]]] * 3),
+    "observation_cov is not .* at step 0": lambda: LG.filter(
+        ONES, observation_cov=[[[1, 2], [2, 1]]] * 3
+    ),
     "steps is 0": lambda: LG.forecast(ONES, steps=0),
     "diffuse start is not a law": lambda: LG.simulate(3),
     "overflow at step": lambda: LinearGaussian(9, 1, 1, 1, Gaussian(0, 1)).filter([np.nan] * 999),

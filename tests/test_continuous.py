@@ -110,23 +110,32 @@ def test_the_unit_of_time_changes_nothing_else(unit):
         return bourn.ContinuousLinear(moving, np.eye(2)).smooth(y, times / unit)
 
     plain, scale = smoothed(1.0), np.array([1, 1, unit, unit])
-    oracle.assert_same_laws(smoothed(unit), plain.mean * scale, plain.cov * np.outer(scale, scale), 1e-11)
+    oracle.assert_same_laws(
+        smoothed(unit), plain.mean * scale, plain.cov * np.outer(scale, scale), 1e-11
+    )
 
 
 def test_nanosecond_integers_keep_their_digits():
     model, y = bourn.ContinuousLinear(MOTIONS["constant velocity"], np.eye(2)), np.eye(3, 2)
-    assert_allclose(model.smooth(y, 1_700_000_000 * 10**9 + np.arange(3)).mean, model.smooth(y, range(3)).mean)
+    assert_allclose(
+        model.smooth(y, 1_700_000_000 * 10**9 + np.arange(3)).mean, model.smooth(y, range(3)).mean
+    )
 
 
 def test_a_control_holds_until_the_next_time():
     push = np.eye(4, 2, -2)
     model = bourn.ContinuousLinear(
-        motion.constant_velocity(2, 0.0), np.eye(2), Gaussian(np.zeros(4), np.zeros((4, 4))), control=push
+        motion.constant_velocity(2, 0.0),
+        np.eye(2),
+        Gaussian(np.zeros(4), np.zeros((4, 4))),
+        control=push,
     )
     y, times, u = np.full((2, 2), np.nan), [0, 2], [[1, 0], [0, -2]]
-    assert_allclose(model.smooth(y, times, at=[1, 2], controls=u).mean, [[0.5, 0, 1, 0], [2, 0, 2, 0]])
+    assert_allclose(
+        model.smooth(y, times, at=[1, 2], controls=u).mean, [[0.5, 0, 1, 0], [2, 0, 2, 0]]
+    )
     assert_allclose(model.forecast(y, times, at=3, controls=u).states.mean, [[4, -1, 2, -2]])
-    with pytest.raises(bourn.InputError, match="controls has 1 rows; it must have 2"):
+    with pytest.raises(bourn.InputError, match="controls needs a row for the last time"):
         model.smooth(y, times, at=[3], controls=u[:1])
 
 

@@ -86,7 +86,9 @@ def test_a_mode_that_decays_to_nothing():
 @pytest.mark.parametrize("seed", range(30))
 def test_a_model_with_no_noise_accepts_its_own_rounded_output(seed):
     rng = np.random.default_rng(seed)
-    model = random_model(3, 2, rng, transition_cov=np.zeros((3, 3)), observation_cov=np.zeros((2, 2)))
+    model = random_model(
+        3, 2, rng, transition_cov=np.zeros((3, 3)), observation_cov=np.zeros((2, 2))
+    )
     drawn = model.simulate(12, rng=rng)
     result = model.smooth(drawn.observations)
     assert_allclose(result.mean, drawn.states, atol=1e-9)
@@ -106,7 +108,11 @@ def test_controls_equal_dense_conditioning():
     B, u, y = rng.normal(size=(3, 2)), rng.normal(size=(7, 2)), rng.normal(size=(5, 2))
     model = random_model(3, 2, rng, control=B, transition_offset=[1, 0, 2])
     F, Q, H, R = model.transition, model.transition_cov, model.observation, model.observation_cov
-    laws = oracle.joint(7, F, Q, H, R, np.ones(3), np.eye(3), u[:6] @ B.T + [1, 0, 2]).observe(y).laws()
+    laws = (
+        oracle.joint(7, F, Q, H, R, np.ones(3), np.eye(3), u[:6] @ B.T + [1, 0, 2])
+        .observe(y)
+        .laws()
+    )
     for rows in 4, 5:
         oracle.assert_same_laws(model.smooth(y, controls=u[:rows]), *(part[:5] for part in laws))
         ahead = model.forecast(y, steps=2, controls=u[: rows + 2])
@@ -145,7 +151,11 @@ def test_a_model_is_a_value():
     model = bourn.LinearGaussian(F, 1, 1, 1)
     before = model.log_likelihood([1, 2])
     F[0, 0] = 9
-    assert model.log_likelihood([1, 2]) == pickle.loads(pickle.dumps(model)).log_likelihood([1, 2]) == before
+    assert (
+        model.log_likelihood([1, 2])
+        == pickle.loads(pickle.dumps(model)).log_likelihood([1, 2])
+        == before
+    )
     with pytest.raises(AttributeError, match="cannot be changed"):
         model.transition = F
     with pytest.raises(ValueError, match="read-only"):

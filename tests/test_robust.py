@@ -35,7 +35,9 @@ def test_the_smoother_flags_wild_observations_and_no_others(wild, size, tails):
 
 
 def test_a_precise_sensor_cannot_hide_a_wild_observation():
-    model = bourn.ContinuousLinear(motion.constant_velocity(2, 1e4), np.eye(2), Gaussian(np.zeros(4), np.eye(4)))
+    model = bourn.ContinuousLinear(
+        motion.constant_velocity(2, 1e4), np.eye(2), Gaussian(np.zeros(4), np.eye(4))
+    )
     y = model.simulate(TIMES, rng=1).observations
     y[30] += 600
     assert np.flatnonzero(tracker(1e4, transition_dof=4).smooth(y, TIMES).outlier).tolist() == [30]
@@ -88,8 +90,12 @@ def test_the_weights_are_the_variational_fixed_point():
 def test_with_a_known_state_the_likelihood_is_students():
     R, y = np.array([[1, 0.5], [0.5, 2]]), np.array([[0.3, -1], [40, 9], [2, 2]])
     known = Gaussian([0, 0], np.zeros((2, 2)))
-    model = bourn.LinearGaussian(np.eye(2), np.zeros((2, 2)), np.eye(2), R, known, observation_dof=3)
-    assert_allclose(model.log_likelihood(y), stats.multivariate_t(shape=R, df=3).logpdf(y).sum(), 1e-9)
+    model = bourn.LinearGaussian(
+        np.eye(2), np.zeros((2, 2)), np.eye(2), R, known, observation_dof=3
+    )
+    assert_allclose(
+        model.log_likelihood(y), stats.multivariate_t(shape=R, df=3).logpdf(y).sum(), 1e-9
+    )
 
 
 def test_with_exact_sensors_the_likelihood_is_that_of_student_steps():

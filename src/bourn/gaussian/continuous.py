@@ -97,8 +97,6 @@ class ContinuousLinear(LinearModel):
         `controls` needs a row for the last time too, which holds from then on.
         """
         problem = self._pose(y, times, controls, observation_cov)
-        if problem.controls is not None:
-            problem.rows.align("controls", controls, [problem.controls.shape[1:], ()])
         later, asked = problem.queries("at", at)
         return verbs.forecast(*verbs.extend(problem, self._tails, later, asked), asked)
 

@@ -117,6 +117,9 @@ class Problem:
         previous = np.cumsum(is_old) - 1
         following = np.minimum(previous + ~is_old, old - 1)
 
+        if self.controls is not None and np.isnan(self.controls[previous[~is_old]]).any():
+            raise InputError("controls needs a row for the last time too, to hold from then on")
+
         def held(values: Array | None, source: Array) -> Array | None:
             return None if values is None else values[source]
 
@@ -169,4 +172,4 @@ def read_controls(model: Matrices, rows: Rows, controls: Any) -> Array | None:
     row = checks.first_row(len(flat), lambda part: ~np.isfinite(flat[part]))
     if row is not None:
         raise InputError(f"controls are not finite at {rows.resized(lengths).where(row)}")
-    return np.insert(flat, np.cumsum(lengths)[short == 1], 0.0, axis=0) if short.any() else flat
+    return np.insert(flat, np.cumsum(lengths)[short == 1], np.nan, axis=0) if short.any() else flat

@@ -30,6 +30,7 @@ GAUSSIAN = Tails(math.inf, math.inf)
 _LONGEST_BURST = 8  # wild observations in a row that can be set aside when good ones follow
 _SETTLED = 0.02  # relative change of a scale
 _MOST_ROUNDS = 40
+_LOOSE = 1e6
 
 
 class Weighed(NamedTuple):
@@ -95,6 +96,8 @@ def weigh(problem: Problem, tails: Tails) -> tuple[Weighed, Output]:
     while len(acquitted := _too_many(weighing, owners)):
         weighing.trusted[acquitted], weighing.wild[acquitted] = True, False
         weighing.scales[acquitted, 0] = 1.0
+        if tails.transition < math.inf:  # start loose, or the manoeuvre may settle on a wrong step
+            weighing.scales[acquitted, 1] = _LOOSE
         chosen = np.unique(owners[acquitted])
         passes.run_smoother(problem, out, chosen)
         settle(chosen, BOTH)
@@ -108,8 +111,9 @@ def _too_many(weighing: Weighing, owners: Array) -> Array:
     wild, series = weighing.wild[seen], owners[seen]
     if not wild.any():
         return seen[:0]
+    odd = wild | weighing.trusted[seen]  # a run that was acquitted can go on growing
     edge = np.r_[True, series[1:] != series[:-1], True]
-    run = np.cumsum(edge[:-1] | np.r_[True, wild[1:] != wild[:-1]])
+    run = np.cumsum(edge[:-1] | np.r_[True, odd[1:] != odd[:-1]])
     at_an_end = np.bincount(run, edge[:-1] | edge[1:]) > 0
     too_long = np.bincount(run) > np.where(at_an_end, PATIENCE, _LONGEST_BURST)
     return np.asarray(seen[wild & too_long[run]])

@@ -19,6 +19,7 @@ MotionName: TypeAlias = Literal["constant-velocity", "integrated-ou"]
 
 _MOST_FIXES, _PIECE = 12_000, 200  # three numbers need no more fixes, taken in pieces of tracks
 _DOUBTFUL = 0.35  # a fix with less weight is left out of the next round
+_SPIKE = 5.0  # a fix that is reached this much faster than its surroundings starts out so
 _MOST_ROUNDS = 8
 _VAGUE = 4.0  # the spread of each parameter's logarithm about its guess, before the data
 _RANGE = 25.0  # and the furthest that it may go
@@ -58,7 +59,7 @@ def estimate(fixes: Array, seconds: Array, rows: Rows, fixed: Fixed) -> Movement
     and setting fixes aside take turns. Manoeuvres stay in, so that the process noise covers them.
     """
     fixes, seconds, rows = _sample(fixes, seconds, rows)
-    kept, afresh = np.ones(len(fixes), bool), True
+    kept, afresh = ~_spikes(fixes, seconds, rows), True
     fits: list[_Fit] = []
     for _ in range(_MOST_ROUNDS):
         search = _Search(fixes[kept], seconds[kept], rows.where_true(kept), fixed)
@@ -69,18 +70,22 @@ def estimate(fixes: Array, seconds: Array, rows: Rows, fixed: Fixed) -> Movement
         model = movement.model(heavy_tails=True)
         weighed, _ = robust.weigh(Problem(model._matrices, rows, fixes, seconds), model._tails)
         sound = weighed.weights > _DOUBTFUL
-        # Dropping a wild fix can change everything, and leave the last answer a poor start.
-        afresh = bool((kept & weighed.wild & (weighed.weights < 1e-3)).any())
-        if not sound.any() or (not afresh and (sound != kept).mean() < 0.003):
+        # About how much the fixes that change sides would change the estimated variances.
+        change = (3 / weighed.weights[sound != kept]).sum() / len(fixes)
+        if change < 0.03 or not sound.any():
             break
+        afresh = change > 1  # the last answer is then a poor start
         kept = sound
     return movement
 
 
 def _sample(fixes: Array, seconds: Array, rows: Rows) -> tuple[Array, Array, Rows]:
-    """The fixes that have positions; if there are many, evenly spaced pieces of tracks."""
+    """The fixes that tell of the noise; if there are many, evenly spaced pieces of tracks."""
     located = ~np.isnan(fixes[:, 0])
     fixes, seconds, rows = fixes[located], seconds[located], rows.where_true(located)
+    # A position that is only repeated is not a new measurement, and would make the noise zero.
+    new = (rows.steps() == 0) | np.diff(fixes, axis=0, prepend=np.nan).any(axis=1)
+    fixes, seconds, rows = fixes[new], seconds[new], rows.where_true(new)
     if len(fixes) <= _MOST_FIXES:
         return fixes, seconds, rows.resized(rows.lengths[rows.lengths > 0])
     pieces = rows.resized(np.diff(np.flatnonzero(rows.steps() % _PIECE == 0), append=len(fixes)))
@@ -90,6 +95,28 @@ def _sample(fixes: Array, seconds: Array, rows: Rows) -> tuple[Array, Array, Row
     chosen[useful[np.linspace(0, len(useful) - 1, wanted).astype(int)]] = True
     keep = np.repeat(chosen, pieces.lengths)
     return fixes[keep], seconds[keep], rows.resized(pieces.lengths[chosen])
+
+
+def _spikes(fixes: Array, seconds: Array, rows: Rows) -> Array:
+    """Fixes far off the way between their neighbours. In a short track, they mask themselves."""
+    owners = rows.owners()
+
+    def speed(start: int, end: int) -> Array:
+        """From `start` rows after each fix to `end` rows after it; NaN outside its track."""
+        a, b = np.arange(len(fixes)) + start, np.arange(len(fixes)) + end
+        inside = (a >= rows.starts[owners]) & (b < rows.starts[owners + 1])
+        a, b = a * inside, b * inside
+        elapsed = np.where(seconds[b] > seconds[a], seconds[b] - seconds[a], np.nan)
+        return np.asarray(np.hypot(*(fixes[b] - fixes[a]).T) / elapsed)
+
+    into, out_of = speed(-1, 0), speed(0, 1)
+    if np.isnan(into).all():
+        return np.zeros(len(fixes), bool)
+    around = np.where(
+        np.isnan(into), speed(1, 2), np.where(np.isnan(out_of), speed(-2, -1), speed(-1, 1))
+    )
+    usual = np.nanquantile(into, 0.5, method="lower")
+    return np.asarray(np.fmin(into, out_of) > _SPIKE * np.maximum(around, usual))
 
 
 class _Search:
@@ -151,7 +178,7 @@ class _Search:
 
         if free.any():
             bounds = [(guess - _RANGE, guess + _RANGE) for guess in self.guess[free]]
-            options: Any = {"eps": 1e-5, "ftol": 1e-7, "gtol": 1e-3}
+            options: Any = {"eps": 1e-5, "ftol": 1e-8, "gtol": 3e-4}
             logs[free] = minimize(
                 cost, logs[free], method="L-BFGS-B", bounds=bounds, options=options
             ).x

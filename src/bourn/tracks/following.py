@@ -69,9 +69,23 @@ def follow(tracks: Tracks, fixed: Fixed) -> Followed:
 
 def _follow(tracks: Tracks, fixed: Fixed, spine: Array) -> Followed:
     plane = lay_out(tracks, spine)
-    fixes = np.where(spine[:, None], plane.fixes, np.nan)
-    movement = estimate(fixes, tracks.seconds, tracks.rows, fixed)
+    movement = estimate(
+        np.where(spine[:, None], plane.fixes, np.nan), tracks.seconds, tracks.rows, fixed
+    )
     model = movement.model(heavy_tails=True)
-    problem = Problem(model._matrices, tracks.rows, plane.fixes, tracks.seconds)
+    original = _originals(tracks)
+    fixes = np.where((original == np.arange(len(original)))[:, None], plane.fixes, np.nan)
+    problem = Problem(model._matrices, tracks.rows, fixes, tracks.seconds)
     weighed, smoothed = robust.weigh(problem, model._tails)
-    return Followed(tracks, plane, movement, weighed.problem, weighed.wild, smoothed)
+    return Followed(tracks, plane, movement, weighed.problem, weighed.wild[original], smoothed)
+
+
+def _originals(tracks: Tracks) -> Array:
+    """For each row, the first with its track, time and position. A fix sent twice counts once."""
+    original = np.arange(tracks.rows.total)
+    tie = (np.diff(tracks.seconds, prepend=np.nan) == 0) & (tracks.rows.steps() > 0)
+    tied = np.flatnonzero(tie | np.roll(tie, -1))
+    keys = np.column_stack([np.cumsum(~tie[tied]), tracks.points[tied]])
+    _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    original[tied] = tied[first[group]]
+    return original

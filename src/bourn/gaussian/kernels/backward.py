@@ -14,10 +14,14 @@ from bourn.core.jit import (
     multiply_add,
     product,
     scale_rows,
+    sweep,
 )
 from bourn.gaussian.kernels.conditioning import clean
+from bourn.gaussian.kernels.factor import factor
 
-_SHRINKAGE = 1e-4  # a subtracted C is trusted while smoothing leaves this much of each variance
+# S is trusted while smoothing leaves this much of each filtered variance: if C was summed, and if it
+# was found by subtraction. Otherwise the pass is made again, with S in factors.
+_SHRINKAGE = 1e-8, 1e-4
 
 
 @inline
@@ -63,11 +67,16 @@ def begin(work: Workspace, D: Array) -> int:
 
 
 @inline
-def report(work: Workspace, centre: Array, U: Array, unknown: int, mean: Array, cov: Array) -> None:
-    """Write the mean and covariance of x = centre + z U. `cov` holds zeros between channels."""
-    multiply_add(work.estimate, work.mu, U, centre)
+def project(work: Workspace, U: Array) -> None:
+    """Set ``work.cov`` to the covariance of z U."""
     product(work.square, work.S, U)
     lower_product(work.cov, U.T, work.square)
+
+
+@inline
+def report(work: Workspace, centre: Array, U: Array, unknown: int, mean: Array, cov: Array) -> None:
+    """After `project`, write the law of x = centre + z U. `cov` holds zeros between channels."""
+    multiply_add(work.estimate, work.mu, U, centre)
     if unknown > 0:
         _mark_unknown(work, U, unknown)
     copy(mean, work.estimate.T)
@@ -81,12 +90,35 @@ def report(work: Workspace, centre: Array, U: Array, unknown: int, mean: Array, 
 
 
 @inline
-def retreat(work: Workspace, step: Workspace, lost: Array, unknown: int) -> int:
-    """Take the law of z one step back. Returns the number of unknown directions."""
-    multiply_add(work.estimate, work.mu, step.B, step.shift)
-    copy(work.mu, work.estimate)
+def spread_back(work: Workspace, step: Workspace) -> None:
+    """Take S one step back."""
     product(work.square, work.S, step.B)
     multiply_add(work.S, step.B.T, work.square, step.C)
+
+
+@kernel
+def project_and_spread_factors(work: Workspace, step: Workspace, opening: bool) -> None:
+    """`project` and `spread_back` with S = Us' Ds Us, in which no variance cancels."""
+    if opening:
+        factor(work.S, work.state_scratch, work.Us, work.Ds)
+    product(work.square, work.Us, step.U)
+    scale_rows(work.spare, work.Ds, work.square)
+    product(work.cov, work.square.T, work.spare)
+
+    product(work.later_rows, work.Us, step.B)
+    copy(work.later_weights, work.Ds)
+    copy(work.square, step.C)
+    factor(work.square, work.state_scratch, work.own_rows, work.own_weights)
+    sweep(work.back_rows, work.back_weights, work.zeros[0], work.Us, work.Ds)
+    scale_rows(work.spare, work.Ds, work.Us)
+    product(work.S, work.Us.T, work.spare)
+
+
+@inline
+def retreat(work: Workspace, step: Workspace, lost: Array, unknown: int) -> int:
+    """Take mu and the unknown directions one step back. Returns how many of those there are."""
+    multiply_add(work.estimate, work.mu, step.B, step.shift)
+    copy(work.mu, work.estimate)
     if unknown > 0:
         _carry(work, step.B, unknown)
         copy(work.unknown, work.spare)
@@ -98,16 +130,17 @@ def retreat(work: Workspace, step: Workspace, lost: Array, unknown: int) -> int:
 
 
 @inline
-def lost_digits(work: Workspace, step: Workspace) -> bool:
-    """After `report`: has smoothing shrunk a variance too far to rest on a subtraction?"""
+def lost_digits(work: Workspace, step: Workspace, subtracted: bool) -> bool:
+    """After `project`: is a variance so small that the rounding of the filtered one spoils it?"""
     n = len(step.D)
     fill(work.state_scratch, 0.0)
     for j in range(n):
+        variance = work.S[j, j] if step.D[j] == math.inf else step.D[j]
         for i in range(n):
-            work.state_scratch[i] += step.D[j] * step.U[j, i] ** 2
-    lost = False
+            work.state_scratch[i] += variance * step.U[j, i] ** 2
+    lost, least = False, _SHRINKAGE[1] if subtracted else _SHRINKAGE[0]
     for i in range(n):
-        lost |= work.cov[i, i] < _SHRINKAGE * work.state_scratch[i]
+        lost |= work.cov[i, i] < least * work.state_scratch[i]
     return lost
 
 

@@ -1,10 +1,31 @@
-"""Whole passes over a series. `filter_one` and `smooth_one` are what a driver calls."""
+"""Whole passes over a series. `forward` and `backward` are what a driver calls.
+
+The first `slow_steps` steps of a series take no short cuts: no Gram matrix going forward, and only
+factors going back. The backward pass says when that number was too small.
+"""
 
 from bourn.core.arrays import Array
 from bourn.core.jit import Layout, Workspace, bind, copy, entry, inline
-from bourn.gaussian.kernels.backward import begin, excess, lost_digits, record, report, retreat
+from bourn.gaussian.kernels.backward import (
+    begin,
+    excess,
+    lost_digits,
+    project,
+    project_and_spread_factors,
+    record,
+    report,
+    retreat,
+    spread_back,
+)
 from bourn.gaussian.kernels.flow import Flow
-from bourn.gaussian.kernels.forward import advance, load_model, load_noise, load_observation, start, varies
+from bourn.gaussian.kernels.forward import (
+    advance,
+    load_model,
+    load_noise,
+    load_observation,
+    start,
+    varies,
+)
 from bourn.gaussian.kernels.plan import Data, Output, System, Tape
 
 
@@ -17,7 +38,7 @@ def forward(
     out: Output,
     tape: Tape | None,
     series: int,
-    first_subtraction: int,
+    slow_steps: int,
 ) -> bool:
     """Filter one series: onto the tape if there is one, else into `out`. False on a fault."""
     first, stop = data.starts[series], data.starts[series + 1]
@@ -31,14 +52,16 @@ def forward(
         if changing or step < 2:
             fault = load_model(work, system, flow, data, row, step)
         if fault == 0:
-            log_density, surprise, fault = advance(work, step >= first_subtraction)
+            log_density, surprise, fault = advance(work, step >= slow_steps)
         if fault != 0:
             out.fault[series, 0], out.fault[series, 1] = fault, step
             return False
         total += log_density
         if tape is None:
             if len(out.mean) > 0:
-                report(work, work.mean, work.U, begin(work, work.D), out.mean[row], out.cov[row])
+                unknown = begin(work, work.D)
+                project(work, work.U)
+                report(work, work.mean, work.U, unknown, out.mean[row], out.cov[row])
         else:
             place = tape.places[row] if len(tape.places) > 0 else step
             if place >= 0:
@@ -48,13 +71,17 @@ def forward(
                 rank = 0
                 for i in range(len(work.Dq)):
                     rank += len(work.mean) * (work.Dq[i] > 0.0)
+                for i in range(len(work.observed)):
+                    surprise -= len(work.mean) * (work.pivots[i] > 0.0)
                 out.effort[row, 0], out.effort[row, 1] = surprise + rank, rank
     out.log_likelihood[series] = total
     return True
 
 
 @inline
-def backward(work: Workspace, data: Data, out: Output, tape: Tape, series: int, end: Array) -> int:
+def backward(
+    work: Workspace, data: Data, out: Output, tape: Tape, series: int, end: Array, slow_steps: int
+) -> int:
     """Smooth one series from its tape. Returns the last step that lost digits, or -1.
 
     ``end[series]``, if given, replaces the filter's law of the last z: rows of mu, rows of S,
@@ -69,9 +96,6 @@ def backward(work: Workspace, data: Data, out: Output, tape: Tape, series: int, 
     subtracted = False
     for row in range(stop - 1, first - 1, -1):
         step = bind(work.record, tape.records[row - first])
-        report(work, step.mean, step.U, unknown, out.mean[row], out.cov[row])
-        if subtracted and lost_digits(work, step):
-            return int(row - first)
         if len(out.effort) > 0:
             # Conditioning is a rotation of the standardised sources, so it keeps their total
             # square: the old z and the two noises have that of the innovations and the new z.
@@ -79,6 +103,14 @@ def backward(work: Workspace, data: Data, out: Output, tape: Tape, series: int, 
             out.effort[row, 0] += spent
             if row + 1 < stop:
                 out.effort[row + 1, 0] -= spent
+        if row - first < slow_steps:
+            project_and_spread_factors(work, step, row == stop - 1 or row - first == slow_steps - 1)
+        else:
+            project(work, step.U)
+            if lost_digits(work, step, subtracted):
+                return int(row - first)
+            spread_back(work, step)
+        report(work, step.mean, step.U, unknown, out.mean[row], out.cov[row])
         subtracted = step.subtracted[0] != 0.0
         unknown = retreat(work, step, tape.lost[row - first], unknown)
     return -1
@@ -110,14 +142,14 @@ def smooth_series(
     chosen: Array,
     tape: Tape,
     end: Array,
-    first_subtraction: int,
+    slow_steps: int,
 ) -> None:
     """With no room for means in `out`, only the tape is written."""
     work = bind(layout, memory)
     for k in range(len(chosen)):
-        exact = first_subtraction
-        while forward(work, system, flow, data, out, tape, chosen[k], exact) and len(out.mean) > 0:
-            spoilt = backward(work, data, out, tape, chosen[k], end)
+        slow = slow_steps
+        while forward(work, system, flow, data, out, tape, chosen[k], slow) and len(out.mean) > 0:
+            spoilt = backward(work, data, out, tape, chosen[k], end, slow)
             if spoilt < 0:
                 break
-            exact = 2 * spoilt + 2
+            slow = 2 * spoilt + 2

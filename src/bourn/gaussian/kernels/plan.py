@@ -46,7 +46,9 @@ class Output(NamedTuple):
     fault: Array  # (series, 2): why it was abandoned, and at which step
     mean: Array  # (rows, n, c)
     cov: Array  # (rows, n c, n c)
-    effort: Array  # (rows, 2): expected square of the step's standardised noises; rank of its Q
+    # (rows, 2): the expected square of the step's standardised noises, less the rank of its R; and
+    # the rank of its Q. Ranks count every channel.
+    effort: Array
 
 
 class Tape(NamedTuple):
@@ -92,6 +94,7 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
     offset, gram = np.zeros((c, width)), np.zeros((pivots, width))
     moved, weighted = blank[:n, front].copy(), blank[:n, front].copy()
     sensor_gram = gram[:, front].copy()
+    back, back_weights = matrix(2 * n, n), np.zeros(2 * n)
     return Layout(
         **f,
         **flow_fields(n),
@@ -154,6 +157,14 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         mu=np.zeros((c, n)),
         S=matrix(n, n),
         unknown=np.zeros((n, n)),
+        Us=matrix(n, n),
+        Ds=np.zeros(n),
+        back_rows=back,
+        later_rows=back[:n],
+        own_rows=back[n:],
+        back_weights=back_weights,
+        later_weights=back_weights[:n],
+        own_weights=back_weights[n:],
         cov=matrix(n, n),
         estimate=np.zeros((c, n)),
         # Scratch.

@@ -114,7 +114,9 @@ def reweigh_series(
             if not variance < count * sensor:
                 variance = count * sensor
             if stage == BOTH and tails.transition < math.inf:
-                effort = max(out.effort[row, 0] - (square + variance) / sensor, 0.0) * process
+                effort = (
+                    max(out.effort[row, 0] + count - (square + variance) / sensor, 0.0) * process
+                )
                 scales[row, 1] = (tails.transition + effort) / (
                     tails.transition + out.effort[row, 1]
                 )
