@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 if not hasattr(np, "row_stack"):  # numba-cuda 0.30 looks up this name, which NumPy 2.5 removed
-    np.row_stack = np.vstack
+    np.row_stack = np.vstack  # noqa: NPY201
 
 from numba import cuda
 from numba.cuda import dispatcher

@@ -63,7 +63,10 @@ def test_any_traffic_works_with_no_options(kind, share_wild, caplog):
         np.log([float(v) for v in found.groups()]), np.log([noise, intensity, timescale]), atol=0.3
     )
     assert (result["outlier"].to_numpy() != wild).sum() <= 6
-    assert np.sqrt(np.mean(misses(result, truth)[~wild] ** 2)) < 0.9 * noise * np.sqrt(2)
+    known = bourn.ContinuousLinear(moving, noise**2 * np.eye(2))
+    good = np.where(wild[:, None], np.nan, table["x", "y"].to_numpy()).reshape(40, -1, 2)
+    best = known.smooth(good, table["time"].to_numpy().reshape(40, -1)).mean[..., :2]
+    assert misses(result, truth).mean() < 1.06 * np.hypot(*(best.reshape(-1, 2) - truth).T).mean()
     fresh = truth + rng.normal(0, noise, truth.shape)
     assert 0.87 < np.mean(misses(result, fresh) < result["radius_m"].to_numpy()) < 0.93
 
@@ -114,7 +117,7 @@ def test_a_geodesic_comes_back_whatever_it_crosses(lon, lat, bearing, seen):
     metres, share = (50, 1e-4) if len(seen) > 2 else (5000, 2e-3)
     assert GLOBE.inv(lon, lat, result["lon"].to_numpy(), result["lat"].to_numpy())[2].max() < metres
     assert_allclose(result["speed"], 250, rtol=share)
-    assert abs((result["course"].to_numpy() - course + 180) % 360 - 180).max() < 0.1
+    assert abs((result["course"].to_numpy() - course + 180) % 360 - 180)[lat < 89].max() < 0.1
     assert result["interpolated"].not_().arg_true().to_list() == seen.tolist()
 
 

@@ -82,7 +82,7 @@ class Bridge(Frozen):
             raise InputError("model must be a ContinuousLinear or LinearGaussian with no control")
         if meaning not in get_args(Meaning):
             raise InputError(f'meaning is {meaning!r}; it must be "marginal", "joint" or "pseudo"')
-        if meaning == "joint" and not model._matrices.is_proper:
+        if meaning == "joint" and not model.matrices.is_proper:
             raise InputError(
                 'the joint meaning keeps the law of the start, so it cannot be "diffuse"'
             )
@@ -102,7 +102,7 @@ class Bridge(Frozen):
             arrivals=times,
             meaning=meaning,
             prior=checks.probabilities("prior", weights, shape),
-            selector=read_selector(model._matrices, len(places[0].mean), selector),
+            selector=read_selector(model.matrices, len(places[0].mean), selector),
         )
 
     def filter(self, y: Any, times: Any = None, *, observation_cov: Any = None) -> BridgeEstimate:
@@ -164,9 +164,9 @@ class Bridge(Frozen):
         if problem.model.continuous == (at is None) or problem.model.continuous != (steps is None):
             raise InputError("give at= for a continuous-time model, and steps= for a discrete one")
         when, asked = problem.next_steps(steps) if at is None else problem.queries("at", at)
-        problem, places = verbs.extend(problem, self.model._tails, when, asked)
+        problem, places = verbs.extend(problem, self.model.tails, when, asked)
         found, _ = self._posterior(problem, places)
-        H, offset, R = self.model._matrices.sensor_at(problem.moments[places])
+        H, offset, R = self.model.matrices.sensor_at(problem.moments[places])
         mean = (H @ found.mean[..., None])[..., 0] + offset
         with np.errstate(invalid="ignore"):
             cov = H @ found.cov @ H.mT + R
@@ -175,13 +175,13 @@ class Bridge(Frozen):
         return Forecast.of(asked, (found.mean, found.cov), (mean, cov))
 
     def _pose(self, y: Any, times: Any, observation_cov: Any) -> Problem:
-        model = self.model._matrices
+        model = self.model.matrices
         if times is not None and not model.continuous:
             raise InputError("a LinearGaussian counts steps, and takes no times")
         if self.meaning == "joint":  # carry a copy of the first state
             model = carry(model, model.n)
-            twice = np.tile(self.model._matrices.initial_cov, (2, 2))
-            start = np.tile(self.model._matrices.initial_mean, 2)
+            twice = np.tile(self.model.matrices.initial_cov, (2, 2))
+            start = np.tile(self.model.matrices.initial_mean, 2)
             model = model.replace(initial_mean=start, initial_cov=twice)
         c, laws = model.channels, [self.selector, *(place.cov for place in self.destinations)]
         shared = len(self.selector) % c == 0 and all(interleaves(law, c) for law in laws)
@@ -189,7 +189,7 @@ class Bridge(Frozen):
         return problem.replace(most_channels=c if shared else 1)
 
     def _weigh(self, problem: Problem, *, online: bool) -> tuple[Problem, Array | float]:
-        tails = self.model._tails
+        tails = self.model.tails
         if tails == robust.GAUSSIAN:
             return problem, 0.0
         found = robust.weigh_forwards(problem, tails) if online else robust.weigh(problem, tails)[0]
@@ -214,7 +214,7 @@ class Bridge(Frozen):
         size = max(1, scoring.COMPONENTS // (self.prior.size * problem.sizes[0]))
         for part in (slice(k, k + size) for k in range(0, len(rows), size)):
             some = states.take(part)
-            model = self.model._matrices.for_kernels(c)
+            model = self.model.matrices.for_kernels(c)
             scores = scoring.score(*model, goals, some, now[part], began[part])
             probability, log_ratio = scoring.normalise(scores.log_weight)
             mu, S, flat = scoring.mixture(probability, scores)
@@ -246,8 +246,8 @@ def _read_arrivals(model: LinearModel, arrivals: Any) -> Array:
     times = np.array(stamps("arrivals", arrivals), ndmin=1)
     if times.ndim != 1 or not times.size or not np.isfinite(times).all():
         raise InputError("arrivals must be a list of one or more finite times")
-    if not model._matrices.continuous:
-        last = (model._matrices.horizon or np.inf) - 1
+    if not model.matrices.continuous:
+        last = (model.matrices.horizon or np.inf) - 1
         if times.dtype.kind == "M" or ((times % 1 != 0) | (times < 0) | (times > last)).any():
             raise InputError(f"in discrete time, arrivals must be whole steps from 0 to {last}")
     times.flags.writeable = False

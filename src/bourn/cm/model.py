@@ -40,8 +40,8 @@ class CM(Frozen):
     offset: Array
     transition_cov: Array
     endpoints: Gaussian
-    _matrices: Matrices  # of the Markov sequence (x[k], a)
-    _tails: Tails
+    matrices: Matrices  # of the Markov sequence (x[k], a)
+    tails: Tails
 
     def __init__(self) -> None:
         raise InputError("build a CM model with CM.induced(model, steps=, endpoints=)")
@@ -93,14 +93,14 @@ class CM(Frozen):
             offset=frozen(joint.transition_offset)[:, :n],
             transition_cov=frozen(joint.transition_cov)[:, :n, :n],
             endpoints=endpoints,
-            _matrices=joint,
-            _tails=model._tails,
+            matrices=joint,
+            tails=model.tails,
         )
         return self
 
     def filter(self, y: Any, *, observation_cov: Any = None) -> Estimate:
         """Each state of `y`'s steps, given the observations up to it."""
-        return self._states(verbs.filter(self._pose(y, observation_cov), self._tails))
+        return self._states(verbs.filter(self._pose(y, observation_cov), self.tails))
 
     def smooth(self, y: Any, *, observation_cov: Any = None) -> Estimate:
         """All N + 1 states, given all the observations."""
@@ -109,17 +109,17 @@ class CM(Frozen):
         if (rows.lengths <= self.steps).any():
             missing = rows.resized(self.steps + 1 - rows.lengths)
             problem, _ = problem.with_rows(np.full(missing.total, self.steps), missing)
-        return self._states(verbs.smooth(problem, self._tails))
+        return self._states(verbs.smooth(problem, self.tails))
 
     def log_likelihood(self, y: Any, *, observation_cov: Any = None) -> Any:
         """The log density of the observed values: a float, or one for each series of a batch."""
-        return verbs.log_likelihood(self._pose(y, observation_cov), self._tails)
+        return verbs.log_likelihood(self._pose(y, observation_cov), self.tails)
 
     def forecast(self, y: Any, steps: int = 1, *, observation_cov: Any = None) -> Forecast:
         """The laws of the next `steps` states and observations, which must not pass x[N]."""
         problem = self._pose(y, observation_cov, ahead=checks.count("steps", steps))
         at, asked = problem.next_steps(steps)
-        found = verbs.forecast(*verbs.extend(problem, self._tails, at, asked), asked)
+        found = verbs.forecast(*verbs.extend(problem, self.tails, at, asked), asked)
         return dataclasses.replace(found, states=self._states(found.states))
 
     def simulate(
@@ -128,18 +128,18 @@ class CM(Frozen):
         """Draw all N + 1 states, or the first `steps`; or, with `series`, that many such paths."""
         steps = self.steps + 1 if steps is None else checks.count("steps", steps)
         lead = () if series is None else (checks.count("series", series),)
-        blank = np.zeros((*lead, steps, self._matrices.m))
-        drawn = verbs.simulate(self._pose(blank, None), self._tails, rng)
+        blank = np.zeros((*lead, steps, self.matrices.m))
+        drawn = verbs.simulate(self._pose(blank, None), self.tails, rng)
         return dataclasses.replace(drawn, states=drawn.states[..., : self.offset.shape[1]].copy())
 
     def _pose(self, y: Any, observation_cov: Any, ahead: int = 0) -> Problem:
-        flat, rows = observations(y, self._matrices.m)
+        flat, rows = observations(y, self.matrices.m)
         if rows.lengths.max() + ahead > self.steps + 1:
             raise InputError(
                 f"that makes {rows.lengths.max() + ahead} states, but the model reaches its "
                 f"destination with state number {self.steps + 1}"
             )
-        return pose(self._matrices, flat, rows, None, None, observation_cov)
+        return pose(self.matrices, flat, rows, None, None, observation_cov)
 
     def _states(self, found: M) -> M:
         """Leave out the destination that was carried along."""
@@ -163,7 +163,7 @@ def _discrete(model: LinearModel, steps: int | None, times: Any) -> Matrices:
         raise InputError("model must be a LinearGaussian or ContinuousLinear with no control")
     if model.transition_dof is not None:
         raise InputError("a CM model needs Gaussian process noise; leave out transition_dof")
-    markov = model._matrices
+    markov = model.matrices
     if markov.continuous == (times is None) or markov.continuous != (steps is None):
         raise InputError("give times= for a continuous-time model, and steps= for a discrete one")
     if markov.continuous:

@@ -20,8 +20,9 @@ class LinearModel(Frozen):
     control: Array | None
     observation_dof: float | None
     transition_dof: float | None
-    _matrices: Matrices
-    _tails: Tails
+    # The form that the algorithms take, which is not for users and may change.
+    matrices: Matrices
+    tails: Tails
 
     def __init__(
         self,
@@ -32,16 +33,16 @@ class LinearModel(Frozen):
     ) -> None:
         dofs = {"observation_dof": observation_dof, "transition_dof": transition_dof}
         tails = (math.inf if v is None else checks.positive(k, v) for k, v in dofs.items())
-        self._set(_matrices=matrices, _tails=Tails(*tails), initial=initial, **dofs)
+        self._set(matrices=matrices, tails=Tails(*tails), initial=initial, **dofs)
         self._expose("observation", "observation_cov", "observation_offset", "control")
         if not matrices.control.size:
             self._set(control=None)
 
     def _expose(self, *names: str) -> None:
-        stacks: dict[str, Any] = {name: getattr(self._matrices, name) for name in names}
+        stacks: dict[str, Any] = {name: getattr(self.matrices, name) for name in names}
         self._set(
             **{name: stack[0] if len(stack) == 1 else stack for name, stack in stacks.items()}
         )
 
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {self._matrices.n} states, {self._matrices.m} observed>"
+        return f"<{type(self).__name__}: {self.matrices.n} states, {self.matrices.m} observed>"

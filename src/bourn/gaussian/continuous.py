@@ -63,7 +63,7 @@ class ContinuousLinear(LinearModel):
         self, y: Any, times: Any = None, *, controls: Any = None, observation_cov: Any = None
     ) -> Estimate:
         """Each state given the observations up to it."""
-        return verbs.filter(self._pose(y, times, controls, observation_cov), self._tails)
+        return verbs.filter(self._pose(y, times, controls, observation_cov), self.tails)
 
     def smooth(
         self,
@@ -75,13 +75,13 @@ class ContinuousLinear(LinearModel):
         observation_cov: Any = None,
     ) -> Estimate:
         """The state at each of `times`, or of `at` if that is given, given all the observations."""
-        return verbs.smooth(self._pose(y, times, controls, observation_cov), self._tails, at)
+        return verbs.smooth(self._pose(y, times, controls, observation_cov), self.tails, at)
 
     def log_likelihood(
         self, y: Any, times: Any = None, *, controls: Any = None, observation_cov: Any = None
     ) -> Any:
         """The log density of the observed values: a float, or one for each series of a batch."""
-        return verbs.log_likelihood(self._pose(y, times, controls, observation_cov), self._tails)
+        return verbs.log_likelihood(self._pose(y, times, controls, observation_cov), self.tails)
 
     def forecast(
         self,
@@ -98,13 +98,13 @@ class ContinuousLinear(LinearModel):
         """
         problem = self._pose(y, times, controls, observation_cov)
         later, asked = problem.queries("at", at)
-        return verbs.forecast(*verbs.extend(problem, self._tails, later, asked), asked)
+        return verbs.forecast(*verbs.extend(problem, self.tails, later, asked), asked)
 
     def simulate(
         self, times: Any, *, rng: Any = None, series: int | None = None, controls: Any = None
     ) -> Simulation:
         """Draw the states and observations at `times`; or, with `series`, that many such paths."""
-        m = self._matrices.m
+        m = self.matrices.m
         blank: Any
         if isinstance(times, Batch):
             blank = Batch.from_flat(np.zeros((len(times.values), m)), times.offsets)
@@ -114,8 +114,8 @@ class ContinuousLinear(LinearModel):
                 raise InputError("times must list the times to draw at, such as numpy.arange(100)")
             lead = shape[:-1] if series is None else (checks.count("series", series),)
             blank = np.zeros((*lead, shape[-1], m))
-        return verbs.simulate(self._pose(blank, times, controls, None), self._tails, rng)
+        return verbs.simulate(self._pose(blank, times, controls, None), self.tails, rng)
 
     def _pose(self, y: Any, times: Any, controls: Any, observation_cov: Any) -> Problem:
-        flat, rows = observations(y, self._matrices.m)
-        return pose(self._matrices, flat, rows, times, controls, observation_cov)
+        flat, rows = observations(y, self.matrices.m)
+        return pose(self.matrices, flat, rows, times, controls, observation_cov)

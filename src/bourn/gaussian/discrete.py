@@ -63,21 +63,21 @@ class LinearGaussian(LinearModel):
 
     def filter(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Estimate:
         """Each state given the observations up to it."""
-        return verbs.filter(self._pose(y, controls, observation_cov), self._tails)
+        return verbs.filter(self._pose(y, controls, observation_cov), self.tails)
 
     def smooth(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Estimate:
         """Each state given all the observations."""
-        return verbs.smooth(self._pose(y, controls, observation_cov), self._tails)
+        return verbs.smooth(self._pose(y, controls, observation_cov), self.tails)
 
     def log_likelihood(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Any:
         """The log density of the observed values: a float, or one for each series of a batch."""
-        return verbs.log_likelihood(self._pose(y, controls, observation_cov), self._tails)
+        return verbs.log_likelihood(self._pose(y, controls, observation_cov), self.tails)
 
     def forecast(
         self, y: Any, steps: int = 1, *, controls: Any = None, observation_cov: Any = None
     ) -> Forecast:
         """The laws of the next `steps` states and observations. `controls` must cover them too."""
-        model, steps = self._matrices, checks.count("steps", steps)
+        model, steps = self.matrices, checks.count("steps", steps)
         flat, rows = observations(y, model.m)
         whole = rows.resized(rows.lengths + steps)
         self._require_horizon(whole, "y and the forecast have", exactly=False)
@@ -87,7 +87,7 @@ class LinearGaussian(LinearModel):
             past = rows.per_row(future[is_past])
         problem = pose(model, flat, rows, None, past, observation_cov)
         at, asked = problem.next_steps(steps)
-        problem, places = verbs.extend(problem, self._tails, at, asked)
+        problem, places = verbs.extend(problem, self.tails, at, asked)
         return verbs.forecast(problem.replace(controls=future), places, asked)
 
     def simulate(
@@ -96,16 +96,16 @@ class LinearGaussian(LinearModel):
         """Draw `steps` states and their observations; or, with `series`, that many such paths."""
         steps = checks.count("steps", steps)
         lead = () if series is None else (checks.count("series", series),)
-        blank = np.zeros((*lead, steps, self._matrices.m))
-        return verbs.simulate(self._pose(blank, controls, None), self._tails, rng)
+        blank = np.zeros((*lead, steps, self.matrices.m))
+        return verbs.simulate(self._pose(blank, controls, None), self.tails, rng)
 
     def _pose(self, y: Any, controls: Any, observation_cov: Any) -> Problem:
-        flat, rows = observations(y, self._matrices.m)
+        flat, rows = observations(y, self.matrices.m)
         self._require_horizon(rows, "the series has", exactly=True)
-        return pose(self._matrices, flat, rows, None, controls, observation_cov)
+        return pose(self.matrices, flat, rows, None, controls, observation_cov)
 
     def _require_horizon(self, rows: Rows, subject: str, *, exactly: bool) -> None:
-        horizon = self._matrices.horizon
+        horizon = self.matrices.horizon
         if horizon is not None:
             longest = int(rows.lengths.max())
             if longest > horizon or (exactly and longest < horizon):

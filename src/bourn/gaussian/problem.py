@@ -17,7 +17,7 @@ from bourn.gaussian.kernels.flow import Flow
 from bourn.gaussian.kernels.plan import Data, System
 from bourn.gaussian.matrices import Matrices
 
-_NO_TIMES, _NO_CONTROLS, _NO_SCALES = (frozen(np.empty(s)) for s in (0, (0, 0), (0, 2)))
+_NO_VALUES, _NO_CONTROLS, _NO_SCALES = (frozen(np.empty(s)) for s in (0, (0, 0), (0, 2)))
 _NO_COVARIANCES = frozen(np.empty((0, 1, 1)))
 
 
@@ -31,6 +31,7 @@ class Problem:
     controls: Array | None = None
     observation_cov: Array | None = None  # (rows,), (rows, m) or (rows, m, m)
     scales: Array | None = None  # as in Data
+    intensities: Array | None = None  # as in Data; a series' last one holds after its end
     most_channels: int | None = None  # must divide the model's channels
 
     def replace(self, **changes: Any) -> "Problem":
@@ -62,10 +63,11 @@ class Problem:
         data = Data(
             frozen(self.y.reshape(-1, m, c)),
             self.rows.starts,
-            _NO_TIMES if self.times is None else frozen(self.times),
+            _NO_VALUES if self.times is None else frozen(self.times),
             _NO_CONTROLS if self.controls is None else frozen(self.controls),
             _NO_COVARIANCES if cov is None else frozen(cov),
             _NO_SCALES if self.scales is None else frozen(self.scales),
+            _NO_VALUES if self.intensities is None else frozen(self.intensities),
         )
         return *self.model.for_kernels(c), data
 
@@ -115,7 +117,8 @@ class Problem:
         places[order] = np.arange(len(order))
         is_old = order < old
         previous = np.cumsum(is_old) - 1
-        following = np.minimum(previous + ~is_old, old - 1)
+        ends = np.repeat(self.rows.starts[1:] - 1, self.rows.lengths + asked.lengths)
+        following = np.minimum(previous + ~is_old, ends)
 
         if self.controls is not None and np.isnan(self.controls[previous[~is_old]]).any():
             raise InputError("controls needs a row for the last time too, to hold from then on")
@@ -125,7 +128,6 @@ class Problem:
 
         scales = held(self.scales, following)
         if scales is not None:  # a step's scale covers all its parts, and nothing after the end
-            ends = np.repeat(self.rows.starts[1:] - 1, self.rows.lengths + asked.lengths)
             scales[~is_old & (previous == ends)] = 1.0
         wider = self.replace(
             rows=self.rows.resized(self.rows.lengths + asked.lengths),
@@ -134,6 +136,7 @@ class Problem:
             controls=held(self.controls, previous),
             observation_cov=held(self.observation_cov, previous),
             scales=scales,
+            intensities=held(self.intensities, following),
         )
         return wider, places[old:]
 

@@ -30,7 +30,7 @@ GAUSSIAN = Tails(math.inf, math.inf)
 _LONGEST_BURST = 8  # wild observations in a row that can be set aside when good ones follow
 _SETTLED = 0.02  # relative change of a scale
 _MOST_ROUNDS = 40
-_LOOSE = 1e6
+_STRAINED, _LOOSE = 2.0, 1e6  # scales of the process noise: a manoeuvre, and one with no limit
 
 
 class Weighed(NamedTuple):
@@ -48,7 +48,7 @@ class Weighed(NamedTuple):
 def _blank(problem: Problem) -> Weighing:
     rows = problem.rows.total
     flags = np.zeros(rows, bool), np.zeros(rows, bool)
-    return Weighing(np.ones((rows, 2)), np.zeros(rows), *flags, np.zeros(len(problem.rows)))
+    return Weighing(np.ones((rows, 2)), np.zeros((rows, 2)), *flags, np.zeros(len(problem.rows)))
 
 
 def weigh_forwards(problem: Problem, tails: Tails) -> Weighed:
@@ -60,69 +60,108 @@ def weigh_forwards(problem: Problem, tails: Tails) -> Weighed:
         weigh_online,
         lambda share: (*inputs, share, tails, weighing, passes.new_tape(problem, 1)),
     )
-    # The bound is for the process noise of full rank; each step after the first has some.
-    ranks = np.full(problem.rows.total, float(problem.model.n))
-    ranks[problem.rows.starts[:-1]] = 0.0
     scaled = problem.replace(scales=weighing.scales)
-    return Weighed(scaled, weighing.wild, _penalty(problem, tails, weighing, ranks))
+    return Weighed(scaled, weighing.wild, _penalty(problem, tails, weighing))
 
 
 def weigh(problem: Problem, tails: Tails) -> tuple[Weighed, Output]:
     """Scales that depend on all the data, and the smoother's output under them."""
-    weighing = _blank(problem)
-    problem = problem.replace(scales=weighing.scales)
-    (system, _, data), layout = problem.for_kernels, misfit_layout(*problem.sizes)
-    out = passes.run_smoother(problem, passes.allocate(problem, moments=True, effort=True))
+    search, everything = _Search(problem, tails), np.arange(len(problem.rows))
+    search.settle(everything, SCREEN, rounds=1)
+    search.settle(everything, SENSOR)
+    if tails.transition < math.inf:
+        search.settle(everything, BOTH)
+        search.retry_corners()
+    search.acquit_long_runs()
+    weighing = search.weighing
+    return Weighed(search.problem, weighing.wild, _penalty(problem, tails, weighing)), search.out
 
-    def settle(chosen: Array, stage: int, rounds: int = _MOST_ROUNDS) -> None:
+
+class _Search:
+    """The scales, and the smoother's output under them, as they are improved."""
+
+    def __init__(self, problem: Problem, tails: Tails) -> None:
+        self.tails, self.weighing, self.owners = tails, _blank(problem), problem.rows.owners()
+        self.problem = problem.replace(scales=self.weighing.scales)
+        self.out = passes.allocate(problem, moments=True, effort=True)
+        passes.run_smoother(self.problem, self.out)
+
+    def settle(self, chosen: Array, stage: int, rounds: int = _MOST_ROUNDS) -> None:
+        """Update the `chosen` series until each stops changing."""
+        (system, _, data), layout = self.problem.for_kernels, misfit_layout(*self.problem.sizes)
+
+        def arguments(share: Array) -> tuple[object, ...]:
+            return system, data, self.out, share, self.tails, self.weighing, stage
+
         for _ in range(rounds):
-            passes.drive(
-                problem,
-                layout,
-                reweigh_series,
-                lambda share: (system, data, out, share, tails, weighing, stage),
-                chosen,
-            )
-            passes.run_smoother(problem, out, chosen)
-            chosen = chosen[weighing.change[chosen] > _SETTLED]
+            passes.drive(self.problem, layout, reweigh_series, arguments, chosen)
+            passes.run_smoother(self.problem, self.out, chosen)
+            chosen = chosen[self.weighing.change[chosen] > _SETTLED]
             if len(chosen) == 0:
                 break
 
-    everything, owners = np.arange(len(problem.rows)), problem.rows.owners()
-    settle(everything, SCREEN, rounds=1)
-    settle(everything, SENSOR)
-    if tails.transition < math.inf:
-        settle(everything, BOTH)
-    while len(acquitted := _too_many(weighing, owners)):
-        weighing.trusted[acquitted], weighing.wild[acquitted] = True, False
-        weighing.scales[acquitted, 0] = 1.0
-        if tails.transition < math.inf:  # start loose, or the manoeuvre may settle on a wrong step
-            weighing.scales[acquitted, 1] = _LOOSE
-        chosen = np.unique(owners[acquitted])
-        passes.run_smoother(problem, out, chosen)
-        settle(chosen, BOTH)
-    penalty = _penalty(problem, tails, weighing, out.effort[:, 1])
-    return Weighed(problem, weighing.wild, penalty), out
+    def resettle(self, rows: Array) -> None:
+        """After changing the scales of `rows`."""
+        chosen = np.unique(self.owners[rows])
+        passes.run_smoother(self.problem, self.out, chosen)
+        self.settle(chosen, BOTH)
+
+    def trust(self, rows: Array) -> None:
+        self.weighing.trusted[rows], self.weighing.wild[rows] = True, False
+        self.weighing.scales[rows, 0] = 1.0
+        self.resettle(rows)
+
+    def retry_corners(self) -> None:
+        """A wild observation beside a manoeuvre may be its corner. Keep the likelier account."""
+        weighing, starts = self.weighing, self.problem.rows.starts
+        rows, lengths, _ = self.runs()
+        rows = rows[lengths <= 2]
+        near, owners = rows[:, None] + np.arange(-2, 4), self.owners[rows, None]
+        near = near.clip(starts[owners], starts[owners + 1] - 1)
+        strained = weighing.scales[near, 1].max(axis=1) > _STRAINED
+        rows, near = rows[strained], near[strained]
+        if len(rows) == 0:
+            return
+
+        def cost() -> Array:
+            terms = (np.array(self.tails) + weighing.counts[near]) * np.log(weighing.scales[near])
+            return np.asarray(terms.sum(axis=2).sum(axis=1, where=np.diff(near, prepend=-1) > 0))
+
+        scales, before = weighing.scales[near], cost()
+        self.trust(rows)
+        worse = cost() > before
+        weighing.trusted[rows[worse]], weighing.scales[near[worse]] = False, scales[worse]
+        if worse.any():
+            self.resettle(rows[worse])
+
+    def acquit_long_runs(self) -> None:
+        """Where very many observations in a row are wild, it is the model that is wrong."""
+        while True:
+            rows, lengths, at_an_end = self.runs()
+            rows = rows[lengths > np.where(at_an_end, PATIENCE, _LONGEST_BURST)]
+            if len(rows) == 0:
+                return
+            if self.tails.transition < math.inf:  # or the manoeuvre may settle on a wrong step
+                self.weighing.scales[rows, 1] = _LOOSE
+            self.trust(rows)
+
+    def runs(self) -> tuple[Array, Array, Array]:
+        """The wild rows, the length of the run that each is in, and if that ends its series."""
+        seen = np.flatnonzero(self.weighing.counts[:, 0])
+        wild, series = self.weighing.wild[seen], self.owners[seen]
+        if not wild.any():
+            return seen[:0], seen[:0], wild[:0]
+        odd = wild | self.weighing.trusted[seen]  # a run that was acquitted can go on growing
+        edge = np.r_[True, series[1:] != series[:-1], True]
+        run = np.cumsum(edge[:-1] | np.r_[True, odd[1:] != odd[:-1]])
+        at_an_end = np.bincount(run, edge[:-1] | edge[1:]) > 0
+        return seen[wild], np.bincount(run)[run[wild]], at_an_end[run[wild]]
 
 
-def _too_many(weighing: Weighing, owners: Array) -> Array:
-    """The rows in runs of wild observations so long that the model must be what is wrong."""
-    seen = np.flatnonzero(weighing.counts)
-    wild, series = weighing.wild[seen], owners[seen]
-    if not wild.any():
-        return seen[:0]
-    odd = wild | weighing.trusted[seen]  # a run that was acquitted can go on growing
-    edge = np.r_[True, series[1:] != series[:-1], True]
-    run = np.cumsum(edge[:-1] | np.r_[True, odd[1:] != odd[:-1]])
-    at_an_end = np.bincount(run, edge[:-1] | edge[1:]) > 0
-    too_long = np.bincount(run) > np.where(at_an_end, PATIENCE, _LONGEST_BURST)
-    return np.asarray(seen[wild & too_long[run]])
-
-
-def _penalty(problem: Problem, tails: Tails, weighing: Weighing, ranks: Array) -> Array:
+def _penalty(problem: Problem, tails: Tails, weighing: Weighing) -> Array:
     """What the scales cost in the variational lower bound, which holds for any scales."""
     total = np.zeros(problem.rows.total)
-    for dof, scale, counts in zip(tails, weighing.scales.T, (weighing.counts, ranks), strict=True):
+    for dof, scale, counts in zip(tails, weighing.scales.T, weighing.counts.T, strict=True):
         if dof < math.inf:
             half = dof / 2
             shapes = [half + count / 2 for count in range(int(counts.max()) + 1)]

@@ -21,7 +21,7 @@ from bourn.gaussian.passes import Factored
 from bourn.tracks.trips import Trips
 
 ARRIVALS = 64  # arrival times for each track, evenly spaced in the logarithm of the time left
-_DETOUR = 1.2  # a trip's median length, over the straight distance
+_DETOUR = 0.2  # how much longer than the straight line a trip is, unless its heading outlasts it
 _DOUBT, _DOUBT_DOF = 0.3, 4.0  # the scale and tails of the logarithm of its duration
 _MEMORY = 0.2, 10.0  # the least and most time for which a heading lasts, in typical trips
 _TRUST = 0.6  # the power on the bridge's evidence: real routes bend more than a Gaussian allows
@@ -35,6 +35,7 @@ class Journeys(NamedTuple):
     log_prior: Array  # (destinations,)
     speed: Array  # (tracks,)
     memory: Array  # (tracks,), seconds
+    detour: Array  # (tracks,): the median length of a trip over the straight distance
     under_way: Array  # (tracks,), boolean
 
 
@@ -69,19 +70,20 @@ def plan(
     radii = np.maximum(
         np.where(np.isnan(radii), typical[:, None] / 50, radii), typical[:, None] / 1e3
     )
+    detour = 1 + _DETOUR * np.minimum(typical / (speed * memory), 1.0)
     with np.errstate(divide="ignore"):
-        return Journeys(places, radii, np.log(prior), speed, memory, under_way)
+        return Journeys(places, radii, np.log(prior), speed, memory, detour, under_way)
 
 
 @functools.cache
 def _free_motion() -> Matrices:
     wander = motion.integrated_ornstein_uhlenbeck(1, 1.0, timescale=1.0)
-    return ContinuousLinear(wander, 1.0, Gaussian([0, 0], np.diag([0, 0.5])))._matrices
+    return ContinuousLinear(wander, 1.0, Gaussian([0, 0], np.diag([0, 0.5]))).matrices
 
 
 def posterior(journeys: Journeys, states: Factored, elapsed: Array, *, moments: bool) -> Posterior:
     """Given each track's state, about its origin, and that its trip has lasted `elapsed` so far."""
-    places, radii, _, speed, memory, under_way = journeys
+    places, radii, _, speed, memory, detour, under_way = journeys
     whole, left = (
         np.maximum(np.linalg.norm(places - start, axis=-1), radii) / speed[:, None]
         for start in (0.0, states.mean[:, None, :, 0])
@@ -90,7 +92,7 @@ def posterior(journeys: Journeys, states: Factored, elapsed: Array, *, moments: 
     log_left = np.linspace(np.log(left.min(axis=1) / 20), np.log(longest * 12), ARRIVALS, axis=1)
     duration = elapsed[:, None] + np.exp(log_left)
 
-    lateness = (np.log(duration)[..., None] - np.log(_DETOUR * whole)[:, None]) / _DOUBT
+    lateness = (np.log(duration)[..., None] - np.log(detour[:, None] * whole)[:, None]) / _DOUBT
     log_prior = -(_DOUBT_DOF + 1) / 2 * np.log1p(lateness**2 / _DOUBT_DOF)
     log_prior += (log_left - np.log(duration))[..., None]  # each cell's width in log(duration)
     # A trip under way could have been seen at any of its moments, so each has chance 1 / duration.

@@ -68,7 +68,7 @@ def estimate(fixes: Array, seconds: Array, rows: Rows, fixed: Fixed) -> Movement
         fits.sort(key=lambda fit: fit.cost)
         movement = search.movement(fits[0].logs)
         model = movement.model(heavy_tails=True)
-        weighed, _ = robust.weigh(Problem(model._matrices, rows, fixes, seconds), model._tails)
+        weighed, _ = robust.weigh(Problem(model.matrices, rows, fixes, seconds), model.tails)
         sound = weighed.weights > _DOUBTFUL
         # About how much the fixes that change sides would change the estimated variances.
         change = (3 / weighed.weights[sound != kept]).sum() / len(fixes)
@@ -146,7 +146,7 @@ class _Search:
         )
 
     def cost(self, logs: Array) -> float:
-        model = self.movement(logs).model(heavy_tails=False)._matrices
+        model = self.movement(logs).model(heavy_tails=False).matrices
         problem = Problem(model, self.rows, self.fixes, self.seconds)
         doubt = np.where(np.isfinite(logs), logs - self.guess, 0.0) / _VAGUE
         # The timescale must earn its place, by the Bayesian information criterion.

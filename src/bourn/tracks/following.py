@@ -1,5 +1,6 @@
 """Follow a set of tracks: lay them on the plane, fit their motion, and find the wild fixes."""
 
+import logging
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,9 @@ from bourn.tracks.durations import Duration
 from bourn.tracks.estimation import Fixed, MotionName, estimate
 from bourn.tracks.geodesy import Plane, lay_out
 from bourn.tracks.movement import Movement
-from bourn.tracks.reading import Tracks, log
+from bourn.tracks.reading import Tracks
+
+log = logging.getLogger("bourn")
 
 _FAR = 50e3  # metres; rolling the globe out to a wild fix and back bends the track if it is further
 
@@ -52,6 +55,7 @@ def settings(
 
 
 def follow(tracks: Tracks, fixed: Fixed) -> Followed:
+    log.info("Read: %s", tracks.summary)
     followed = _follow(tracks, fixed, tracks.located)
     if tracks.geographic:
         miss = np.hypot(*(followed.smoothed.mean[:, 0] - followed.plane.fixes).T)
@@ -63,7 +67,7 @@ def follow(tracks: Tracks, fixed: Fixed) -> Followed:
     if (followed.fixes < 3).all():
         log.warning("No track has three fixes, so what is not set in that model is only a guess.")
     if followed.wild.any():
-        log.info("Outliers: %s fixes were given little weight.", f"{followed.wild.sum():,}")
+        log.info("Outliers: %s", f"{followed.wild.sum():,}")
     return followed
 
 
@@ -73,19 +77,20 @@ def _follow(tracks: Tracks, fixed: Fixed, spine: Array) -> Followed:
         np.where(spine[:, None], plane.fixes, np.nan), tracks.seconds, tracks.rows, fixed
     )
     model = movement.model(heavy_tails=True)
-    original = _originals(tracks)
-    fixes = np.where((original == np.arange(len(original)))[:, None], plane.fixes, np.nan)
-    problem = Problem(model._matrices, tracks.rows, fixes, tracks.seconds)
-    weighed, smoothed = robust.weigh(problem, model._tails)
-    return Followed(tracks, plane, movement, weighed.problem, weighed.wild[original], smoothed)
+    problem = Problem(model.matrices, tracks.rows, plane.fixes, tracks.seconds)
+    weighed, smoothed = robust.weigh(problem, model.tails)
+    agility = _agility(tracks, smoothed, movement)
+    if agility.max() > 1:
+        weighed, smoothed = robust.weigh(problem.replace(intensities=agility), model.tails)
+    return Followed(tracks, plane, movement, weighed.problem, weighed.wild, smoothed)
 
 
-def _originals(tracks: Tracks) -> Array:
-    """For each row, the first with its track, time and position. A fix sent twice counts once."""
-    original = np.arange(tracks.rows.total)
-    tie = (np.diff(tracks.seconds, prepend=np.nan) == 0) & (tracks.rows.steps() > 0)
-    tied = np.flatnonzero(tie | np.roll(tie, -1))
-    keys = np.column_stack([np.cumsum(~tie[tied]), tracks.points[tied]])
-    _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
-    original[tied] = tied[first[group]]
-    return original
+def _agility(tracks: Tracks, smoothed: Output, movement: Movement) -> Array:
+    """How many times the fitted intensity each step gets.
+
+    A turn changes a fast track's velocity more than a slow one's. Without this, the turns of the
+    few vessels under way in a harbour would look like wild fixes beside the many that are moored.
+    """
+    square = (smoothed.mean[:, 1] ** 2).sum(axis=1)
+    square = np.maximum(square, np.roll(square, 1) * (tracks.rows.steps() > 0))
+    return np.asarray(np.maximum(square / (2 * movement.speed**2), 1.0))

@@ -52,7 +52,7 @@ def predict(  # type: ignore[misc]
         raise InputError(f"give the candidate destinations (--destinations FILE){other}")
     fixed = settings(motion, noise, intensity, timescale)
     horizon = None if ahead is None else durations.seconds("ahead", ahead)
-    given = read_tracks(tracks)
+    given, _ = read_tracks(tracks).without_repeats()
     goals = None if destinations is None else read_destinations(destinations, given.geographic)
     followed = follow(given.up_to_last_fixes(), fixed)
     trips, lasts = current_trips(followed), followed.tracks.rows.starts[1:] - 1

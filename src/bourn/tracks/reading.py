@@ -1,7 +1,6 @@
 """Tracks and destinations, from their tables."""
 
-import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,6 @@ from bourn.core.arrays import Array, frozen
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
 from bourn.tracks.tables import Table, read_table
-
-log = logging.getLogger("bourn")
 
 _IDS = (
     "track",
@@ -40,6 +37,7 @@ class Tracks:
     seconds: Array  # since the track's first row
     points: Array  # (fixes, 2): longitude and latitude, or x and y; NaN if not given
     geographic: bool
+    summary: str  # what was read, for the log
 
     @property
     def located(self) -> Array:
@@ -49,9 +47,24 @@ class Tracks:
         """Without the rows after each track's last position. A track with none keeps one row."""
         starts, index = self.rows.starts, np.arange(self.rows.total)
         last = np.maximum.reduceat(np.where(self.located, index, 0), starts[:-1])
-        keep = index <= np.maximum(last, starts[:-1])[self.rows.owners()]
+        return self._only(index <= np.maximum(last, starts[:-1])[self.rows.owners()])
+
+    def without_repeats(self) -> tuple["Tracks", Array]:
+        """Each fix once, however often it was sent; and the new row of each old one."""
+        index = np.arange(self.rows.total)
+        tie = (np.diff(self.seconds, prepend=np.nan) == 0) & (self.rows.steps() > 0)
+        tied, original = np.flatnonzero(tie | np.roll(tie, -1)), index.copy()
+        keys = np.column_stack([np.cumsum(~tie[tied]), self.points[tied]])
+        _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        original[tied] = tied[first[group]]
+        keep = original == index
+        return self._only(keep), (np.cumsum(keep) - 1)[original]
+
+    def _only(self, keep: Array) -> "Tracks":
         rows, times = self.rows.where_true(keep), self.times.filter(keep)
-        return Tracks(self.ids, rows, times, self.seconds[keep], self.points[keep], self.geographic)
+        return replace(
+            self, rows=rows, times=times, seconds=self.seconds[keep], points=self.points[keep]
+        )
 
     def time_at(self, tracks: Array, seconds: Array) -> pl.Series:
         """The inverse of `seconds`, in the input's kind. NaN becomes null."""
@@ -96,34 +109,29 @@ def read_tracks(source: Any) -> Tracks:
     elapsed = order["time"] - order["time"].gather(np.repeat(starts[:-1], np.diff(starts)))
     if elapsed.dtype != pl.Float64:
         elapsed = elapsed.dt.total_microseconds() / 1e6
-    tracks = Tracks(
+    blank, count = int(np.isnan(points[:, 0]).sum()), len(starts) - 1
+    if blank == len(points):
+        raise InputError(
+            f"{table.name} has no row with both {names[0]!r} and {names[1]!r} filled in"
+        )
+    found = f"{count:,} track{'s' * (count > 1)}" if key else "one track (there is no id column)"
+    summary = (
+        f"{len(points):,} rows in {found}, from {', '.join(filter(None, (key, time, *names)))}"
+    )
+    return Tracks(
         order["id"].gather(starts[:-1]),
         Rows(frozen(starts, np.int64), "ragged"),
         order["time"],
         elapsed.to_numpy(),
         points[order["row"].to_numpy()],
         geographic,
+        f"{summary}; no position in {blank:,}" if blank else summary,
     )
-    blank = int((~tracks.located).sum())
-    if blank == len(points):
-        raise InputError(
-            f"{table.name} has no row with both {names[0]!r} and {names[1]!r} filled in"
-        )
-    log.info(
-        "Read %s fixes in %s from %s%s.",
-        f"{len(points):,}",
-        f"{len(tracks.ids):,} track{'s' * (len(tracks.ids) > 1)}"
-        if key
-        else "one track (no id column)",
-        "columns " + ", ".join(filter(None, (key, time, *names))),
-        f"; {blank:,} of them give no position" if blank else "",
-    )
-    return tracks
 
 
 def read_destinations(source: Any, geographic: bool) -> Destinations:
     table = read_table(source, "destinations")
-    name = table.find("name", "destination") or table.lacks("column 'name'")
+    name = table.find("name") or table.lacks("column 'name'")
     names = table.frame[name]
     table.refuse(name, names.is_null(), "give every destination a name")
     table.refuse(name, ~names.is_first_distinct(), "an earlier row has that name; make them differ")
@@ -133,7 +141,7 @@ def read_destinations(source: Any, geographic: bool) -> Destinations:
     table.refuse(columns[0], pl.Series(np.isnan(points[:, 0])), "that is not a place on the globe")
 
     radii, prior = np.full(len(names), np.nan), np.ones(len(names))
-    if column_name := table.find("radius_m"):
+    if column_name := table.find("radius_m", "radius"):
         given = table.numbers(column_name)
         table.refuse(column_name, given < 0, "a radius cannot be negative")
         radii = given.to_numpy()

@@ -36,22 +36,22 @@ def smooth(
     """
     fixed = settings(motion, noise, intensity, timescale)
     step = None if every is None else durations.seconds("every", every)
-    given = read_tracks(tracks)
+    given, places = read_tracks(tracks).without_repeats()
     grid = None if step is None else _grid(given, step)
     followed = follow(given, fixed)
     if grid is None:
-        owners, times, near = given.rows.owners(), given.times, np.arange(given.rows.total)
-        mean, cov = followed.smoothed.mean, followed.smoothed.cov[:, :2, :2]
-        outlier, interpolated = followed.wild, ~given.located
+        smoothed, owners = followed.smoothed, given.rows.owners()[places]
+        times, near = given.times.gather(places), places
+        outlier, interpolated = followed.wild[near], ~given.located[near]
     else:
         at, asked = grid
         wider, places = followed.problem.with_rows(at, asked)
         smoothed, owners = passes.run_smoother(wider), asked.owners()
-        mean, cov = smoothed.mean[places], smoothed.cov[places, :2, :2]
         times, near = given.time_at(owners, at), places - np.arange(len(places)) - 1
         on_fix = given.located[near] & (at - given.seconds[near] < 1e-6)
         outlier, interpolated = followed.wild[near] & on_fix, ~on_fix
 
+    mean, cov = smoothed.mean[places], smoothed.cov[places, :2, :2]
     points, north = followed.plane.restore(near, mean[:, 0])
     spans = followed.spans[owners]
     placed, timed = np.where(spans >= 0, 1.0, np.nan), np.where(spans > 0, 1.0, np.nan)

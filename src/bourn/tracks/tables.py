@@ -15,6 +15,7 @@ _ISO = [
     for joint in "T "
     for zone in ("", "%#z")
 ] + ["%Y-%m-%d"]
+_MISSING = ["NA", "N/A", "n/a", "NaT", "null", "NULL"]
 _LATEST_SECOND = 1e11  # in Unix time, the year 5138; in milliseconds it would be 1973
 
 
@@ -27,13 +28,13 @@ class Table:
     rows: pl.Series  # the number that a user would look for: in a CSV file, the header is row 1
 
     def find(self, *names: str) -> str | None:
-        """The first of `names` that is a column, in any letter case."""
-        columns = {column.strip().lower(): column for column in reversed(self.frame.columns)}
-        return next((columns[name] for name in names if name in columns), None)
+        """The first of `names` that is a column, whatever its case and punctuation."""
+        columns = {_plain(column): column for column in reversed(self.frame.columns)}
+        return next((columns[name] for name in map(_plain, names) if name in columns), None)
 
     def lacks(self, what: str) -> NoReturn:
         found = ", ".join(map(repr, self.frame.columns[:20]))
-        hint = ""
+        hint = " The header must be the first row." if "" in self.frame.columns else ""
         if self.frame.width == 1 and any(mark in found for mark in (";", "\\t", "|")):
             hint = " Save it with commas between the columns."
         raise InputError(f"{self.name} has no {what}. Its columns are {found}.{hint}")
@@ -48,7 +49,7 @@ class Table:
 
     def numbers(self, column: str) -> pl.Series:
         """A column as finite floats, null where it is empty."""
-        given = self._stripped(column)
+        given = self._given(column)
         if not (given.dtype.is_numeric() or given.dtype in (pl.String, pl.Null)):
             raise InputError(f"{self.name}: column {column!r} must hold numbers, not {given.dtype}")
         values = given.cast(pl.Float64, strict=False)
@@ -58,7 +59,7 @@ class Table:
 
     def times(self, column: str) -> pl.Series:
         """A column as UTC instants or as seconds. A time with no zone is taken as UTC."""
-        given = self._stripped(column)
+        given = self._given(column)
         if (
             given.dtype == pl.String
             and given.drop_nulls().head(1).cast(float, strict=False).has_nulls()
@@ -87,11 +88,15 @@ class Table:
         self.refuse(column, text.is_not_null() & (times.is_null() | ~dated), why)
         return times
 
-    def _stripped(self, column: str) -> pl.Series:
+    def _given(self, column: str) -> pl.Series:
         values = self.frame[column]
         if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
             return values
-        return values.cast(pl.String).str.strip_chars().replace(["", "NA", "NaT"], None)
+        return values.cast(pl.String).replace(_MISSING, None)
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name)).lower()
 
 
 def read_table(source: Any, what: str) -> Table:
@@ -103,8 +108,11 @@ def read_table(source: Any, what: str) -> Table:
         name, is_text, frame = what, False, _convert(source, what)
     rows = pl.int_range(1 + is_text, 1 + is_text + frame.height, eager=True)
     if frame.width:
+        frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
         used = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         frame, rows = frame.filter(used), rows.filter(used)
+    if any("\r" in column for column in frame.columns) and frame.is_empty():
+        raise InputError(f"{name} ends its lines with CR alone; save it again as an ordinary CSV")
     if frame.is_empty():
         raise InputError(f"{name} has no rows of data; it needs a header and at least one row")
     return Table(frame, name, rows)

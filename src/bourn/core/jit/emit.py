@@ -84,7 +84,7 @@ class Matrix:
         return pieces
 
     def strips(self, unrolled: bool, column: Index = 0) -> Iterator[list[Piece]]:
-        """Groups of vectors that cover a row from `column` on, last first, in the manner of `_each`.
+        """Groups of vectors that cover a row from `column` on, last first, emitted as by `_each`.
 
         The order matters to `sweep`, where updating a pivot's column erases the multipliers.
         """

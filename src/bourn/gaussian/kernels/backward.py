@@ -19,8 +19,8 @@ from bourn.core.jit import (
 from bourn.gaussian.kernels.conditioning import clean
 from bourn.gaussian.kernels.factor import factor
 
-# S is trusted while smoothing leaves this much of each filtered variance: if C was summed, and if it
-# was found by subtraction. Otherwise the pass is made again, with S in factors.
+# S is trusted while smoothing leaves this much of each filtered variance: if C was summed, and if
+# it was found by subtraction. Otherwise the pass is made again, with S in factors.
 _SHRINKAGE = 1e-8, 1e-4
 
 

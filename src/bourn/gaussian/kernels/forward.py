@@ -67,6 +67,7 @@ def varies(system: System, flow: Flow | None, data: Data) -> bool:
         len(system.observation_offset),
     )
     per_row = len(data.controls) + len(data.observation_cov) + len(data.scales)
+    per_row += len(data.intensities)
     return flow is not None or max(stacks) > 1 or per_row > 0
 
 
@@ -123,6 +124,9 @@ def load_model(
     if moved or sensed:
         product(work.moving, work.Ft, work.reading)
         work.gram_is_stale[0], work.factor_is_stale[0] = 1.0, 1.0
+    if len(data.intensities) > 0:
+        work.intensity[0] = data.intensities[row]
+        scale_noise(work, 1.0, 1.0)
     if len(data.scales) > 0:
         scale_noise(work, data.scales[row, 0], data.scales[row, 1])
 
@@ -148,7 +152,8 @@ def load_model(
 
 @inline
 def scale_noise(work: Workspace, sensor: float, process: float) -> None:
-    work.scales[0], work.scales[1], work.gram_is_stale[0] = sensor, process, 1.0
+    work.scales[0], work.scales[1] = sensor, process * work.intensity[0]
+    work.gram_is_stale[0] = 1.0
 
 
 @inline
@@ -165,6 +170,15 @@ def load_noise(work: Workspace) -> None:
         work.noise_weights[i] = work.scales[1] * work.Dq[i]
     for i in range(len(work.Dr)):
         work.noise_weights[n + i] = work.scales[0] * work.Dr[i]
+
+
+@inline
+def process_rank(work: Workspace) -> int:
+    """After `load_noise`: how many independent noises drive the step, in all the channels."""
+    rank = 0
+    for i in range(len(work.Dq)):
+        rank += len(work.mean) * (work.Dq[i] > 0.0)
+    return rank
 
 
 @inline

@@ -23,6 +23,7 @@ from bourn.gaussian.kernels.forward import (
     load_model,
     load_noise,
     load_observation,
+    process_rank,
     start,
     varies,
 )
@@ -68,9 +69,7 @@ def forward(
                 record(work, bind(work.record, tape.records[place]), tape.lost[place], had_flats)
             if len(out.effort) > 0:
                 load_noise(work)
-                rank = 0
-                for i in range(len(work.Dq)):
-                    rank += len(work.mean) * (work.Dq[i] > 0.0)
+                rank = process_rank(work)
                 for i in range(len(work.observed)):
                     surprise -= len(work.mean) * (work.pivots[i] > 0.0)
                 out.effort[row, 0], out.effort[row, 1] = surprise + rank, rank

@@ -39,6 +39,7 @@ class Data(NamedTuple):
     controls: Array  # (rows, inputs); row k acts between rows k and k + 1
     observation_cov: Array  # (rows, m, m), or (rows, 1, m) for the diagonal alone
     scales: Array  # (rows, 2): factors on the row's observation noise and on the step into it
+    intensities: Array  # (rows,): a further factor on that step's noise, known beforehand
 
 
 class Output(NamedTuple):
@@ -120,6 +121,7 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         Uq=np.zeros((n, n)),
         Dq=np.zeros(n),
         scales=np.ones(2),
+        intensity=np.ones(1),
         # The array before the previous state is multiplied into it.
         blank_state=blank[:n],
         blank_noise=blank[n:],

@@ -15,6 +15,7 @@ from bourn.gaussian.kernels.forward import (
     load_model,
     load_observation,
     load_sensor,
+    process_rank,
     scale_noise,
     start,
 )
@@ -33,7 +34,7 @@ class Tails(NamedTuple):
 
 class Weighing(NamedTuple):
     scales: Array  # (rows, 2), as in Data
-    counts: Array  # (rows,): how many noisy components were observed
+    counts: Array  # (rows, 2): how many independent noises each scale multiplies
     wild: Array  # (rows,), boolean
     trusted: Array  # (rows,), boolean: observations that keep their full weight
     change: Array  # (series,): the largest change in the logarithm of a scale
@@ -127,10 +128,11 @@ def reweigh_series(
                 # A precise sensor drags the estimate onto a wild observation, and so hides it.
                 # `unexplained` undoes that: it turns residuals into leave-one-out residuals.
                 unexplained = max(1.0 - variance / (count * sensor), 2.0**-40)
-                weighing.wild[row] = is_wild(square / unexplained, count)
-                if stage == SCREEN and weighing.wild[row]:
+                wild = is_wild(square / unexplained, count)
+                if wild and stage == SCREEN:
                     scales[row, 0] = square / unexplained**2 / count
-            weighing.counts[row] = count
+                weighing.wild[row] = wild and scales[row, 0] > 2.0
+            weighing.counts[row, 0], weighing.counts[row, 1] = count, out.effort[row, 1]
             ratio = max(ratio, scales[row, 0] / sensor, sensor / scales[row, 0])
             ratio = max(ratio, scales[row, 1] / process, process / scales[row, 1])
         weighing.change[chosen[k]] = math.log(ratio)
@@ -199,4 +201,5 @@ def weigh_online(
             if scale > 1.0:
                 _attempt(work, before, flats, sensor, process)
             weighing.scales[row, 0], weighing.scales[row, 1] = sensor, process
-            weighing.counts[row], weighing.wild[row] = count, wild and sensor > 1.0
+            weighing.counts[row, 0], weighing.counts[row, 1] = count, process_rank(work)
+            weighing.wild[row] = wild and sensor > 1.0
