@@ -1,6 +1,5 @@
 """The track commands, file to file, on simulated fleets."""
 
-import resource
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ from benchmarks.timing import row, table
 def run():
     fleet, ports = bourn.tracks.simulate(1000, places=20, complete=True)
     bourn.tracks.predict(fleet, ports, ahead=600)  # fills the cache
-    table("Command", "Tracks", "Fixes", "Seconds", "Most memory so far, GB")
+    table("Command", "Tracks", "Fixes", "Seconds")
     with tempfile.TemporaryDirectory() as folder:
         source, places, out = (Path(folder, f"{name}.parquet") for name in ("in", "ports", "out"))
         ports.write_parquet(places)
@@ -31,10 +30,4 @@ def run():
                 command = [sys.executable, "-m", "bourn", *words, "-o", out]
                 subprocess.run(command, check=True, capture_output=True)
                 seconds = time.perf_counter() - start
-                row(
-                    name,
-                    f"{1000 * copies:,}",
-                    f"{tracks.height:,}",
-                    f"{seconds:.1f}",
-                    f"{resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f}",
-                )
+                row(name, f"{1000 * copies:,}", f"{tracks.height:,}", f"{seconds:.1f}")

@@ -2,10 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
-from scipy.optimize import minimize
 
 from bourn.core import checks
 from bourn.core.arrays import Array
@@ -13,6 +12,7 @@ from bourn.core.errors import InputError
 from bourn.core.series import Rows
 from bourn.gaussian import passes, robust
 from bourn.gaussian.problem import Problem
+from bourn.tracks.descent import descend
 from bourn.tracks.movement import Movement
 
 MotionName: TypeAlias = Literal["constant-velocity", "integrated-ou"]
@@ -173,13 +173,8 @@ class _Search:
         logs = np.where(free | np.isinf(start), start, self.guess)
 
         def cost(values: Array) -> float:
-            logs[free] = values
-            return self.cost(logs) / len(self.fixes)
+            logs[free] = values.clip(self.guess[free] - _RANGE, self.guess[free] + _RANGE)
+            return self.cost(logs)
 
-        if free.any():
-            bounds = [(guess - _RANGE, guess + _RANGE) for guess in self.guess[free]]
-            options: Any = {"eps": 1e-5, "ftol": 1e-8, "gtol": 3e-4}
-            logs[free] = minimize(
-                cost, logs[free], method="L-BFGS-B", bounds=bounds, options=options
-            ).x
-        return _Fit(self.cost(logs), logs)
+        _, best = descend(cost, logs[free])
+        return _Fit(cost(best), logs)

@@ -22,7 +22,7 @@ _IDS = (
     "trip_id",
     "id",
 )
-_TIMES = "time", "timestamp", "basedatetime", "datetime", "date_time", "t"
+_TIMES = "time", "timestamp", "basedatetime", "datetime", "t"
 _LATITUDES = "lat", "latitude", "location-lat"
 _LONGITUDES = "lon", "longitude", "lng", "long", "location-long"
 

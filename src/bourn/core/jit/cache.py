@@ -26,6 +26,7 @@ import platformdirs
 from numba.core import caching, compiler, config, serialize
 
 _PACKAGE = Path(__file__).parents[2]
+_PLAIN = {"cli", "tracks"}  # packages that hold no kernels, and that no kernel imports
 _KEEP_SECONDS = 30 * 86400
 
 
@@ -40,7 +41,6 @@ def _fingerprint() -> str:
     return digest.hexdigest()[:20]
 
 
-_PLAIN = {"cli", "tracks"}  # packages that hold no kernels, and that no kernel imports
 _FINGERPRINT = _fingerprint()  # taken on import, so that it describes the code that is running
 
 

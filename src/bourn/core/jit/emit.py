@@ -89,7 +89,7 @@ class Matrix:
         The order matters to `sweep`, where updating a pivot's column erases the multipliers.
         """
         b, pieces, size = self.builder, self.pieces(), STRIP * WIDTH
-        looped = 0 if unrolled or self.cols < 3 * size else self.cols // size
+        looped = 0 if unrolled or self.cols < 2 * size else self.cols // size
         for k in reversed(range(looped * STRIP, len(pieces), STRIP)):
             strip = pieces[k : k + STRIP]
             if not isinstance(column, int):
