@@ -20,7 +20,8 @@ def exercise(layout, memory, outside):
     jit.product(w.product, w.a, w.b)
     jit.multiply_add(w.added, w.a.T, w.b, w.added)
     jit.upper_multiply_add(w.from_upper, w.upper, w.b, w.sizes)
-    jit.lower_product(w.from_lower, w.upper.T, w.b)
+    jit.half_multiply_add(w.half, w.a, w.b, w.sizes)
+    jit.half_lower_product(w.from_lower, w.upper.T, w.b)
     jit.reduce_gram(w.gram, w.skip, w.gram_coefficients, w.gram_pivots)
     jit.sweep(w.b, w.weights, w.skip, w.coefficients, w.pivots)
 
@@ -30,7 +31,7 @@ def test_compiled_code_does_what_numpy_does(rows, cols):
     rng, count = np.random.default_rng(0), rows - 1
     b, weights = rng.normal(size=(rows, cols)), rng.random(rows)
     b[:, count - 1] = 0.0  # a zero pivot
-    results = "filled copied sizes combined scaled product added from_upper from_lower"
+    results = "filled copied sizes combined scaled product added from_upper half from_lower"
     layout = Layout(
         **{name: rng.normal(size=(rows, cols)) for name in results.split()},
         transposed=jit.matrix(cols, rows),
@@ -49,6 +50,8 @@ def test_compiled_code_does_what_numpy_does(rows, cols):
     exercise(layout, compiled, outside)
     getattr(exercise, "py_func", exercise)(layout, plain, outside)
     got, expected = vars(bind(layout, compiled)), vars(bind(layout, plain))
+    for name in "half", "from_lower":
+        got[name], expected[name] = np.triu(got[name]), np.triu(expected[name])
     for name in got.keys() - {"gram"}:
         assert_allclose(got[name], expected[name], rtol=1e-9, atol=1e-9, err_msg=name)
     assert_allclose(got["gram_coefficients"], got["coefficients"], atol=1e-8)

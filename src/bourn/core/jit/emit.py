@@ -198,8 +198,12 @@ def upper_multiply_add(b: Any, out: Matrix, left: Matrix, right: Matrix, base: M
     _multiply(b, out, left, right, base, lambda top, bottom: (top, left.cols))
 
 
-def lower_product(b: Any, out: Matrix, left: Matrix, right: Matrix) -> None:
-    _multiply(b, out, left, right, None, lambda top, bottom: (0, bottom))
+def half_multiply_add(b: Any, out: Matrix, left: Matrix, right: Matrix, base: Matrix) -> None:
+    _multiply(b, out, left, right, base, lambda top, bottom: (0, left.cols), half=True)
+
+
+def half_lower_product(b: Any, out: Matrix, left: Matrix, right: Matrix) -> None:
+    _multiply(b, out, left, right, None, lambda top, bottom: (0, bottom), half=True)
 
 
 def _multiply(
@@ -209,6 +213,7 @@ def _multiply(
     right: Matrix,
     base: Matrix | None,
     span: Callable[[Index, Index], tuple[Index, Index]],
+    half: bool = False,
 ) -> None:
     """``span(top, bottom)`` gives the columns of `left` that are not zero in those rows."""
     unrolled = out.rows * left.cols * len(out.pieces()) <= UNROLL // 4
@@ -228,8 +233,12 @@ def _multiply(
     for strip in out.strips(unrolled):
         height = 1 if unrolled else TILE_ROWS * (2 if 2 * len(strip) <= STRIP else 1)
         whole = out.rows - out.rows % height
+        stop: Index = whole
+        if half and not unrolled:  # rows that start below the strip's last column are not wanted
+            end = _index(_plus(b, *strip[-1]))
+            stop = b.select(b.icmp_signed("<", end, I64(whole)), end, I64(whole))
         if whole:
-            for top in _each(b, 0, whole, unrolled, height):
+            for top in _each(b, 0, stop, unrolled, height):
                 tile(top, height, strip)
         if whole < out.rows:
             tile(whole, out.rows - whole, strip)

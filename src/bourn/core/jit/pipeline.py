@@ -4,6 +4,7 @@ Numba optimises every function twice and makes machine code for it, and then doe
 inside each of its callers. For kernels that are three calls deep, this takes four times as long.
 """
 
+import gc
 from collections.abc import Callable
 from typing import Any
 
@@ -35,7 +36,13 @@ class EntryCompiler(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()
-        return super().compile_extra(function)
+        collecting = gc.isenabled()
+        gc.disable()  # the compiler makes a great many objects, and the collector would search them
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class InnerCompiler(EntryCompiler):

@@ -47,8 +47,13 @@ def upper_multiply_add(out: Array, a: Array, b: Array, base: Array) -> None:
     out[...] = base + np.triu(a) @ b
 
 
-def lower_product(out: Array, a: Array, b: Array) -> None:
-    """`product`, for an `a` that is zero above its diagonal."""
+def half_multiply_add(out: Array, a: Array, b: Array, base: Array) -> None:
+    """`multiply_add`, where the entries of `out` below its diagonal may be left as they were."""
+    out[...] = base + a @ b
+
+
+def half_lower_product(out: Array, a: Array, b: Array) -> None:
+    """`product` with the same leave, for an `a` that is zero above its diagonal."""
     out[...] = np.tril(a) @ b
 
 
@@ -64,7 +69,10 @@ def sweep(rows: Array, weights: Array, skip: Array, coefficients: Array, pivots:
 
 
 def reduce_gram(gram: Array, skip: Array, coefficients: Array, pivots: Array) -> None:
-    """The result of `sweep`, from the leading rows of the Gram matrix, which are destroyed."""
+    """The result of `sweep`, from the leading rows of the Gram matrix, which are destroyed.
+
+    Entries below the diagonal are not used.
+    """
     for i in range(len(pivots)):
         gram[i] -= gram[:i, i] @ coefficients[:i]
         _regress(i, gram[i], skip, coefficients, pivots)

@@ -8,9 +8,9 @@ from bourn.core.jit import (
     combine,
     copy,
     fill,
+    half_lower_product,
     inline,
     kernel,
-    lower_product,
     multiply_add,
     product,
     scale_rows,
@@ -41,7 +41,8 @@ def record(work: Workspace, step: Workspace, lost: Array, had_flats: bool) -> No
                 work.weights[k] = 0.0
                 step.lost[0] += 1.0
     if work.subtracted[0] != 0.0:
-        scale_rows(work.weighted_slopes, work.pivots, work.slopes)
+        # This leaves B' D B in C, and `spread_back` takes it out in a product that it needs anyway.
+        scale_rows(work.weighted_slopes, work.observed_pivots, work.slopes)
         product(work.square, work.slopes.T, work.weighted_slopes)
         combine(step.C, -1.0, work.square, work.zeros)
         for i in range(len(work.D)):
@@ -68,9 +69,9 @@ def begin(work: Workspace, D: Array) -> int:
 
 @inline
 def project(work: Workspace, U: Array) -> None:
-    """Set ``work.cov`` to the covariance of z U."""
+    """Set ``work.cov`` to the covariance of z U, on and above the diagonal."""
     product(work.square, work.S, U)
-    lower_product(work.cov, U.T, work.square)
+    half_lower_product(work.cov, U.T, work.square)
 
 
 @inline
@@ -92,6 +93,9 @@ def report(work: Workspace, centre: Array, U: Array, unknown: int, mean: Array, 
 @inline
 def spread_back(work: Workspace, step: Workspace) -> None:
     """Take S one step back."""
+    if step.subtracted[0] != 0.0:
+        for i in range(len(step.D)):
+            work.S[i, i] -= step.D[i]
     product(work.square, work.S, step.B)
     multiply_add(work.S, step.B.T, work.square, step.C)
 

@@ -7,6 +7,7 @@ from bourn.core.jit import (
     combine,
     copy,
     fill,
+    half_multiply_add,
     inline,
     kernel,
     magnitude,
@@ -228,7 +229,7 @@ def _try_gram(work: Workspace) -> bool:
         work.gram_is_stale[0] = 0.0
     upper_multiply_add(work.moved_front, work.U, work.moving_front, work.blank_front)
     scale_rows(work.weighted_front, work.state_weights, work.moved_front)
-    multiply_add(work.gram_front, work.moved_pivots.T, work.weighted_front, work.noise_gram)
+    half_multiply_add(work.gram_front, work.moved_pivots.T, work.weighted_front, work.noise_gram)
     copy(work.gram_back, work.weighted_back.T)  # a z's moments are its own weighted row
     for i in range(len(work.pivots)):
         work.variances[i] = work.gram[i, i]

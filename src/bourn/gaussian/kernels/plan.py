@@ -75,7 +75,7 @@ def record_layout(n: int, c: int) -> Layout:
         D=np.zeros(n),
         log_flat=np.zeros(n),
         lost=np.zeros(1),  # how many rows of Tape.lost hold something
-        subtracted=np.zeros(1),  # 1 if C came from the Gram matrix
+        subtracted=np.zeros(1),  # 1 if the Gram matrix was used; C then has B' D B added
     )
 
 
@@ -135,7 +135,8 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         process_terms=f["terms"][n : 2 * n],
         new_mean=f["means"][:, new],
         shift=f["means"][:, old],
-        slopes=f["coefficients"][:, old],
+        observed_pivots=f["pivots"][:m],
+        slopes=f["coefficients"][:m, old],
         B=f["coefficients"][m:, old],
         residuals=f["array"][:, old],
         # The Gram matrix, and what it is made from.
@@ -173,7 +174,7 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
         state_scratch=np.zeros(n),
         sensor_scratch=np.zeros(m),
         weighted_residuals=matrix(2 * n + m, kept),
-        weighted_slopes=matrix(pivots, kept),
+        weighted_slopes=matrix(m, kept),
         wide=np.zeros((n, width)),
         wide_spare=np.zeros((n, width)),
         # Scalars that last from step to step.
