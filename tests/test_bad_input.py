@@ -49,6 +49,8 @@ MISTAKES = {
     "observation_cov is not .* at step 0": lambda: LG.filter(
         ONES, observation_cov=[[[1, 2], [2, 1]]] * 3
     ),
+    "symmetric, positive semi-definite": lambda: LG.filter(ONES, observation_cov=[np.tri(2)] * 3),
+    "give a proper initial law": lambda: LinearGaussian(0.5, 1, 1, 1).smooth([np.nan] * 600 + [1]),
     "steps is 0": lambda: LG.forecast(ONES, steps=0),
     "diffuse start is not a law": lambda: LG.simulate(3),
     "overflow at step": lambda: LinearGaussian(9, 1, 1, 1, Gaussian(0, 1)).filter([np.nan] * 999),

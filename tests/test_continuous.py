@@ -115,10 +115,12 @@ def test_the_unit_of_time_changes_nothing_else(unit):
     )
 
 
-def test_nanosecond_integers_keep_their_digits():
+@pytest.mark.parametrize("kind", [np.int64, np.uint64])
+def test_nanosecond_integers_keep_their_digits(kind):
     model, y = bourn.ContinuousLinear(MOTIONS["constant velocity"], np.eye(2)), np.eye(3, 2)
     assert_allclose(
-        model.smooth(y, 1_700_000_000 * 10**9 + np.arange(3)).mean, model.smooth(y, range(3)).mean
+        model.smooth(y, 1_700_000_000 * 10**9 + np.arange(3, dtype=kind)).mean,
+        model.smooth(y, range(3)).mean,
     )
 
 

@@ -171,3 +171,22 @@ def test_the_likelihood_makes_no_copy_of_the_series():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(y) / 4
+
+
+def test_masks_count_inside_lists():
+    model, y = bourn.LinearGaussian(1, 0.5, 1, 2), np.ma.array([[1.0], [999], [1]], mask=[0, 1, 0])
+    for form in [y, y], list(y), [list(y)] * 2, bourn.Batch([list(y)]):
+        assert_allclose(getattr(mean := model.smooth(form).mean, "values", mean), 1)
+
+
+@pytest.mark.parametrize("variance", [1e8, 1e16])
+def test_a_wide_prior_on_a_direction_that_is_never_seen(variance):
+    F, H = (
+        0.75 * np.array([[1, 1, -1], [1, 1, -1], [-1, -1, 1]]),
+        np.array([[0, 0, 1], [-1, 1, 1]]) / 4,
+    )
+    Q = [[3, 2, -2], [2, 2, -1], [-2, -1, 2]]
+    y = np.array([[np.nan, -0.5], [-0.4, np.nan], [1.3, 0.4], [2, np.nan]])
+    start = np.zeros(3), variance * np.eye(3)
+    result = bourn.LinearGaussian(F, Q, H, np.eye(2), Gaussian(*start)).smooth(y)
+    oracle.assert_same_laws(result, *oracle.joint(4, F, Q, H, np.eye(2), *start).observe(y).laws())

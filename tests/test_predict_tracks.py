@@ -128,3 +128,29 @@ def test_a_wild_last_fix_changes_nothing():
 def test_there_must_be_something_to_predict():
     with pytest.raises(bourn.InputError, match=r"--destinations.*--ahead"):
         predict(eastbound())
+
+
+@pytest.mark.parametrize("pattern", [[0, 1], [0, 0, 1, 0, 1, 1]])
+@pytest.mark.parametrize("count", [8, 50])
+def test_two_vessels_with_one_id_do_not_spoil_the_others(count, pattern):
+    tracks, ports = simulate(count)
+    shared = tracks.head(18).with_columns(
+        track=pl.lit("two"), lat=pl.col("lat") + 5 * np.resize(pattern, 18)
+    )
+    alone, beside = (predict(t, ports, ahead=300) for t in (tracks, pl.concat([tracks, shared])))
+    assert beside["destination"][:-1].to_list() == alone["destination"].to_list()
+    assert_allclose(beside["ahead_radius_m"][:-1], alone["ahead_radius_m"], rtol=0.1)
+
+
+def test_distant_candidates_do_not_blur_the_near_ones():
+    places = {"name": list("EWabc"), "x": [6000, -6000, 5e6, 0, -5e6], "y": [0, 0, 5e6, 5e6, 0]}
+    row = predict(eastbound(), places).row(0, named=True)
+    assert (row["destination"], round(row["probability"], 2)) == ("E", 1)
+    assert abs(row["eta"] - 1200) < 60
+
+
+def test_a_track_at_rest_names_the_nearest_candidate_with_an_honest_interval():
+    row = predict({"time": [0], "x": [0], "y": [5900]}, COMPASS).row(0, named=True)
+    assert (row["destination"], row["probability"]) == ("N", pytest.approx(0.25))
+    row = predict({"time": [0], "x": [0], "y": [0]}, {"name": ["a"], "x": [100], "y": [0]})
+    assert row["eta_high"][0] > 3 * row["eta_low"][0] > 100

@@ -39,6 +39,7 @@ def assert_is_the_clean_one(tracks):
         CLEAN.replace("\n", "\n\n") + ",,,\n",
         CLEAN.replace("track,time,lat,lon", "MMSI,BaseDateTime, Latitude,LON"),
         CLEAN.replace("T12:00:00Z", " 14:00+02:00").replace("30Z", "30.000"),
+        CLEAN.replace("2024-06-01T12:00:00Z", "20240601T120000Z").replace("30Z", "30 UTC"),
         CLEAN.replace(",50", ", 50").replace("007", " 007 ", 1) + "  \n",
         "lon,lat,time,track\n2,50.5,2024-06-01 07:00:30-05,007\n1,50,2024-06-01T12:00:00+0000,007",
     ],
@@ -95,8 +96,8 @@ def test_the_codes_for_an_unknown_position(saved):
         (CLEAN.replace("\n007", "\n", 1), "row 2: column 'track' is empty"),
         ("time,x,y\n1717243200000,0,0", "row 2: column 'time' .* convert it to seconds"),
         ("time,x,y\n0,,1", "no row with both 'x' and 'y'"),
-        (CLEAN + "007,1,2,3,4\n", "cannot read .* as UTF-8 CSV"),
-        (CLEAN.replace("007", "Ærø").encode("latin-1"), "cannot read .* as UTF-8 CSV"),
+        (CLEAN + "007,1,2,3,4\n", "row 4 has 5 fields, but the first row has 4"),
+        (CLEAN.replace("007", "Ærø").encode("latin-1"), "row 2 is not UTF-8"),
     ],
 )
 def test_mistakes_in_tracks(content, message, saved):

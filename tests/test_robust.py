@@ -110,3 +110,9 @@ def test_draws_have_heavy_tails():
     model = bourn.LinearGaussian(0, 0, 1, 4, Gaussian(0, 0), observation_dof=3)
     drawn = model.simulate(20_000, rng=0).observations[:, 0]
     assert stats.kstest(drawn, stats.t(3, scale=2).cdf).pvalue > 0.01
+
+
+def test_a_fill_value_leaves_no_trace():
+    model = bourn.LinearGaussian(1, 0.01, 1, 1, observation_dof=4)
+    for verb in model.filter, model.smooth:
+        assert abs(verb([0.3, -0.2, 9.96921e36, 0.1, 0.4]).mean).max() < 0.5

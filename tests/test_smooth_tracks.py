@@ -228,3 +228,9 @@ def test_one_wild_fix_does_not_inflate_the_noise(length, wild):
     result = smooth(planar(t, fixes))
     assert result["outlier"].arg_true().to_list() == [wild]
     assert result.filter(~pl.col("outlier"))["radius_m"].max() < 20
+
+
+def test_steps_land_on_fixes_at_fractional_unix_times():
+    k = np.arange(100)
+    result = smooth({"time": 1_700_000_000.1 + 0.1 * k, "x": k, "y": 0 * k}, every="0.1s")
+    assert result["interpolated"].to_list() == [False] * 100

@@ -23,20 +23,10 @@ class Outputs:
         self._paths = paths
         taken = [path for path in inputs if path is not None]
         for path in filter(None, paths):
-            if path.suffix.lower() not in (".csv", ".parquet"):
-                raise InputError(
-                    f"cannot tell the format of {path}; end its name with .csv or .parquet"
-                )
-            if not path.resolve().parent.is_dir():
-                raise InputError(
-                    f"cannot write {path}: there is no folder {path.parent}; make it first"
-                )
-            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-                raise InputError(
-                    f"cannot write {path}: it is read-only or not a file; choose another"
-                )
-            if any(_same(path, other) for other in taken):
-                raise InputError(f"{path} is already an input or an output; choose another name")
+            try:
+                _check(path, taken)
+            except (OSError, RuntimeError) as error:  # the second is a loop of links
+                raise InputError(f"cannot write {path}: {error}") from None
             taken.append(path)
 
     def write(self, *tables: "pl.DataFrame") -> None:
@@ -67,6 +57,17 @@ class Outputs:
                     partial.unlink()
         if self._paths[0] is None:
             _print(tables[0])
+
+
+def _check(path: Path, taken: list[Path]) -> None:
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise InputError(f"cannot tell the format of {path}; end its name with .csv or .parquet")
+    if not path.resolve().parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}; make it first")
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise InputError(f"cannot write {path}: it is read-only or not a file; choose another")
+    if any(_same(path, other) for other in taken):
+        raise InputError(f"{path} is already an input or an output; choose another name")
 
 
 def _same(path: Path, other: Path) -> bool:

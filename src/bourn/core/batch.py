@@ -1,5 +1,6 @@
 """Many series of different lengths."""
 
+import operator
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
@@ -20,6 +21,8 @@ class Batch:
     offsets: Array
 
     def __init__(self, series: Iterable[Any]) -> None:
+        if not np.iterable(series):
+            raise InputError("a Batch takes a list of series")
         parts = [stamps(f"series {i} of the batch", part) for i, part in enumerate(series)]
         if not parts:
             raise InputError("a Batch needs at least one series")
@@ -55,7 +58,7 @@ class Batch:
         return len(self.offsets) - 1
 
     def __getitem__(self, index: int) -> Array:
-        i = range(len(self))[index]
+        i = range(len(self))[operator.index(index)]
         return self.values[self.offsets[i] : self.offsets[i + 1]]
 
     def __iter__(self) -> Iterator[Array]:

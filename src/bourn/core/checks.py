@@ -15,10 +15,21 @@ ROUNDING = 2.0**-21
 _CHUNK = 1 << 13
 
 
+def has_mask(values: Any) -> bool:
+    """Is it a masked array, or nested lists that hold one? NumPy would drop those masks."""
+    if not isinstance(values, list | tuple):
+        return isinstance(values, np.ma.MaskedArray)
+    return not set(map(type, values)) <= {float, int} and any(map(has_mask, values))
+
+
+def _masked(values: Any) -> Any:
+    return np.ma.stack([_masked(v) for v in values]) if isinstance(values, list | tuple) else values
+
+
 def numbers(name: str, values: Any) -> Array:
     """`values` as float64, with NaN where they are masked. Not a copy, if it need not be."""
     try:
-        array = values if np.ma.isMaskedArray(values) else np.asarray(values)
+        array = np.ma.asarray(_masked(values)) if has_mask(values) else np.asarray(values)
         if array.dtype.kind in "cmM":
             raise TypeError(f"its type is {array.dtype}")
         if array.dtype == object and hasattr(values, "isna"):  # pandas marks gaps with its own NA

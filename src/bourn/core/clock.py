@@ -14,6 +14,8 @@ def stamps(name: str, values: Any) -> Array:
     """An array of floats, of integers, or of UTC instants. Durations become seconds."""
     if getattr(getattr(values, "dtype", None), "tz", None) is not None:  # pandas, with a zone
         return np.asarray(values, dtype=f"datetime64[{values.dtype.unit}]")
+    if checks.has_mask(values):
+        return checks.numbers(name, values)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -21,19 +23,27 @@ def stamps(name: str, values: Any) -> Array:
     if array.dtype == object and array.size and isinstance(array.flat[0], datetime.date):
         try:
             instants = [_instant(moment) for moment in array.flat]
-            return np.array(instants, dtype="datetime64[us]").reshape(array.shape)
+            return np.array(instants).reshape(array.shape)
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} mixes dates with other things: {error}") from None
     if array.dtype.kind == "m":
         return np.asarray(array / np.timedelta64(1, "s"))
-    if array.dtype.kind == "M" or (array.dtype.kind == "i" and not np.ma.isMaskedArray(values)):
+    if array.dtype in ("datetime64[Y]", "datetime64[M]"):  # these have no fixed length in seconds
+        return array.astype("datetime64[D]")
+    if array.dtype.kind == "u" and (array < 2**63).all():
+        return array.astype(np.int64)
+    if array.dtype.kind in "Mi":
         return array
     return checks.numbers(name, values)
 
 
 def _instant(moment: Any) -> Any:
+    if hasattr(moment, "to_datetime64"):  # pandas, which has nanoseconds
+        return moment.to_datetime64()
     aware = getattr(moment, "tzinfo", None) is not None
-    return moment.astimezone(datetime.UTC).replace(tzinfo=None) if aware else moment
+    return np.datetime64(
+        moment.astimezone(datetime.UTC).replace(tzinfo=None) if aware else moment, "us"
+    )
 
 
 class Clock(NamedTuple):

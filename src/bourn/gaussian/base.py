@@ -9,6 +9,8 @@ from bourn.core.frozen import Frozen
 from bourn.gaussian.kernels.tails import Tails
 from bourn.gaussian.matrices import Initial, Matrices
 
+_MOST_DOF = 1e7  # more would change nothing, except that the likelihood's terms would cancel
+
 
 class LinearModel(Frozen):
     """A linear sensor on a linear process, each with Gaussian or Student-t noise."""
@@ -32,7 +34,10 @@ class LinearModel(Frozen):
         transition_dof: float | None,
     ) -> None:
         dofs = {"observation_dof": observation_dof, "transition_dof": transition_dof}
-        tails = (math.inf if v is None else checks.positive(k, v) for k, v in dofs.items())
+        tails = (
+            math.inf if v is None else min(checks.positive(k, v), _MOST_DOF)
+            for k, v in dofs.items()
+        )
         self._set(matrices=matrices, tails=Tails(*tails), initial=initial, **dofs)
         self._expose("observation", "observation_cov", "observation_offset", "control")
         if not matrices.control.size:

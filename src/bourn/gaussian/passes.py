@@ -28,8 +28,8 @@ _FAULTS = {
     "at {}",
     CONTRADICTION: "the data are impossible under the model at {}: an observation without noise "
     "contradicts what is known exactly; give it a variance in observation_cov",
-    OVERFLOW: "the numbers overflow at {}: the model grows without bound while unobserved, or the "
-    "units are extreme; rescale the data, or split the series there",
+    OVERFLOW: "the numbers overflow at {}: a variance grows without bound across a gap, or the "
+    "units are extreme; split the series there, give a proper initial law, or rescale the data",
 }
 _NO_PLACES, _NO_END = frozen(np.empty(0), np.int64), frozen(np.empty((0, 1, 1)))
 _NEVER = np.iinfo(np.int64).max

@@ -78,8 +78,9 @@ class Problem:
 
     def queries(self, name: str, values: Any) -> tuple[Array, Rows]:
         """Further times for each series, on the problem's clock."""
-        assert self.clock is not None
-        if np.ndim(values) == 0 if not isinstance(values, Batch | list | tuple) else False:
+        if self.clock is None:
+            raise InputError(f"{name}= is for continuous time; this model counts steps")
+        if not np.iterable(values):
             values = [values]
         flat, lengths = self.rows.flatten(name, values, [()], stamps)
         if not lengths.any():

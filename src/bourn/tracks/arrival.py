@@ -18,6 +18,7 @@ from bourn.gaussian import motion
 from bourn.gaussian.continuous import ContinuousLinear
 from bourn.gaussian.matrices import Matrices, spread_channels
 from bourn.gaussian.passes import Factored
+from bourn.tracks.movement import Movement
 from bourn.tracks.trips import Trips
 
 ARRIVALS = 64  # arrival times for each track, evenly spaced in the logarithm of the time left
@@ -44,32 +45,33 @@ class Posterior(NamedTuple):
     arrival_given_destination: Array  # the same shape
     log_left: Array  # (tracks, arrivals): the logarithm of the seconds left
     scores: Scores
+    nearness: Array  # (tracks, destinations): greater for a nearer one
 
 
 def usual_speed(trips: Trips, otherwise: float) -> float:
-    """The mean speed of the trips, weighted by their lengths."""
-    moving = (trips.length > 0) & (trips.elapsed > 0)
-    if not moving.any():
+    """The median speed of the longer half of the trips."""
+    moving = trips.take((trips.length > 0) & (trips.elapsed > 0))
+    if not len(moving.length):
         return otherwise
-    lengths = trips.length[moving]
-    return float(np.average(lengths / trips.elapsed[moving], weights=lengths))
+    longer = moving.take(moving.length >= np.median(moving.length))
+    return float(np.median(longer.length / longer.elapsed))
 
 
 def plan(
-    trips: Trips, places: Array, radii: Array, prior: Array, usual: float, intensity: float
+    trips: Trips, places: Array, radii: Array, prior: Array, usual: float, movement: Movement
 ) -> Journeys:
     """`places` is (tracks, destinations, 2) on the plane, and `usual` the speed of the fleet."""
     places = places - trips.origin[:, None]
     under_way = (trips.length > 0) & (trips.elapsed > 0)
-    distances = np.fmax(np.hypot(places[..., 0], places[..., 1]), radii)
-    typical = np.maximum(np.median(distances, axis=1), np.maximum(trips.length, usual) / 2)
+    distances = np.hypot(places[..., 0], places[..., 1])
+    radii = np.maximum(np.where(np.isnan(radii), distances / 50, radii), movement.noise)
+    # The length of a typical trip. Candidates far beyond what the track has done must not set it.
+    typical = np.median(np.maximum(distances, radii), axis=1)
+    typical = np.where(under_way, typical.clip(trips.length / 2, trips.length * 10), typical)
     # A track's own speed takes over from the fleet's as its trip goes on.
     own = np.divide(trips.length, trips.elapsed, out=np.full(len(places), usual), where=under_way)
     speed = usual * (own / usual) ** (trips.elapsed / (trips.elapsed + typical / usual))
-    memory = np.clip(speed**2 / intensity, *np.multiply.outer(_MEMORY, typical / speed))
-    radii = np.maximum(
-        np.where(np.isnan(radii), typical[:, None] / 50, radii), typical[:, None] / 1e3
-    )
+    memory = np.clip(speed**2 / movement.intensity, *np.multiply.outer(_MEMORY, typical / speed))
     detour = 1 + _DETOUR * np.minimum(typical / (speed * memory), 1.0)
     with np.errstate(divide="ignore"):
         return Journeys(places, radii, np.log(prior), speed, memory, detour, under_way)
@@ -118,11 +120,12 @@ def posterior(journeys: Journeys, states: Factored, elapsed: Array, *, moments: 
         np.zeros(len(places)),
         moments=moments,
     )
-    timing, evidence = scoring.normalise((log_prior + _TRUST * scores.log_weight).mT[..., None])
-    # With no headway, a track says nothing about which destination it has.
+    # With no headway, a track says nothing about where it is going, or when.
+    log_weight = log_prior + np.where(under_way[:, None, None], _TRUST * scores.log_weight, 0.0)
+    timing, evidence = scoring.normalise(log_weight.mT[..., None])
     chance, _ = scoring.normalise((journeys.log_prior + evidence * under_way[:, None])[:, None])
     timing = timing[..., 0].mT
-    return Posterior(timing * chance, timing, log_left, scores)
+    return Posterior(timing * chance, timing, log_left, scores, -left)
 
 
 def time_left(weights: Array, log_left: Array) -> list[Array]:

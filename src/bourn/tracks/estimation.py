@@ -6,20 +6,18 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
 from bourn.gaussian import passes, robust
 from bourn.gaussian.problem import Problem
+from bourn.tracks import screening
 from bourn.tracks.descent import descend
 from bourn.tracks.movement import Movement
 
 MotionName: TypeAlias = Literal["constant-velocity", "integrated-ou"]
 
-_MOST_FIXES, _PIECE = 12_000, 200  # three numbers need no more fixes, taken in pieces of tracks
 _DOUBTFUL = 0.35  # a fix with less weight is left out of the next round
-_SPIKE = 5.0  # a fix that is reached this much faster than its surroundings starts out so
 _MOST_ROUNDS = 8
 _VAGUE = 4.0  # the spread of each parameter's logarithm about its guess, before the data
 _RANGE = 25.0  # and the furthest that it may go
@@ -43,7 +41,7 @@ class Fixed:
             raise InputError("constant-velocity has no timescale; leave out one or the other")
         for name in "noise", "intensity", "timescale":
             value = getattr(self, name)
-            if value is not None and not 1e-30 < checks.positive(name, value) < 1e30:
+            if value is not None and not 1e-30 < value < 1e30:
                 raise InputError(f"{name} is {value:g}; give it in metres and seconds")
 
 
@@ -58,11 +56,11 @@ def estimate(fixes: Array, seconds: Array, rows: Rows, fixed: Fixed) -> Movement
     Wild fixes inflate the first estimate, under which only the wildest stand out; so estimating
     and setting fixes aside take turns. Manoeuvres stay in, so that the process noise covers them.
     """
-    fixes, seconds, rows = _sample(fixes, seconds, rows)
-    kept, afresh = ~_spikes(fixes, seconds, rows), True
+    fixes, seconds, rows = sample = screening.choose(fixes, seconds, rows)
+    kept, afresh = ~screening.spikes(sample), True
     fits: list[_Fit] = []
     for _ in range(_MOST_ROUNDS):
-        search = _Search(fixes[kept], seconds[kept], rows.where_true(kept), fixed)
+        search = _Search(*sample.only(kept), fixed)
         earlier = {np.isinf(fit.logs[2]): fit.logs for fit in reversed(fits)}.values()
         fits = [search.descend(start) for start in (search.starts() if afresh else earlier)]
         fits.sort(key=lambda fit: fit.cost)
@@ -79,51 +77,11 @@ def estimate(fixes: Array, seconds: Array, rows: Rows, fixed: Fixed) -> Movement
     return movement
 
 
-def _sample(fixes: Array, seconds: Array, rows: Rows) -> tuple[Array, Array, Rows]:
-    """The fixes that tell of the noise; if there are many, evenly spaced pieces of tracks."""
-    located = ~np.isnan(fixes[:, 0])
-    fixes, seconds, rows = fixes[located], seconds[located], rows.where_true(located)
-    # A position that is only repeated is not a new measurement, and would make the noise zero.
-    new = (rows.steps() == 0) | np.diff(fixes, axis=0, prepend=np.nan).any(axis=1)
-    fixes, seconds, rows = fixes[new], seconds[new], rows.where_true(new)
-    if len(fixes) <= _MOST_FIXES:
-        return fixes, seconds, rows.resized(rows.lengths[rows.lengths > 0])
-    pieces = rows.resized(np.diff(np.flatnonzero(rows.steps() % _PIECE == 0), append=len(fixes)))
-    useful = np.flatnonzero(pieces.lengths >= min(3, pieces.lengths.max()))
-    wanted = math.ceil(_MOST_FIXES / pieces.lengths[useful].mean())
-    chosen = np.zeros(len(pieces), bool)
-    chosen[useful[np.linspace(0, len(useful) - 1, wanted).astype(int)]] = True
-    keep = np.repeat(chosen, pieces.lengths)
-    return fixes[keep], seconds[keep], rows.resized(pieces.lengths[chosen])
-
-
-def _spikes(fixes: Array, seconds: Array, rows: Rows) -> Array:
-    """Fixes far off the way between their neighbours. In a short track, they mask themselves."""
-    owners = rows.owners()
-
-    def speed(start: int, end: int) -> Array:
-        """From `start` rows after each fix to `end` rows after it; NaN outside its track."""
-        a, b = np.arange(len(fixes)) + start, np.arange(len(fixes)) + end
-        inside = (a >= rows.starts[owners]) & (b < rows.starts[owners + 1])
-        a, b = a * inside, b * inside
-        elapsed = np.where(seconds[b] > seconds[a], seconds[b] - seconds[a], np.nan)
-        return np.asarray(np.hypot(*(fixes[b] - fixes[a]).T) / elapsed)
-
-    into, out_of = speed(-1, 0), speed(0, 1)
-    if np.isnan(into).all():
-        return np.zeros(len(fixes), bool)
-    around = np.where(
-        np.isnan(into), speed(1, 2), np.where(np.isnan(out_of), speed(-2, -1), speed(-1, 1))
-    )
-    usual = np.nanquantile(into, 0.5, method="lower")
-    return np.asarray(np.fmin(into, out_of) > _SPIKE * np.maximum(around, usual))
-
-
 class _Search:
     """The posterior of the parameters' logarithms. Its vague prior matters only for a few fixes."""
 
     def __init__(self, fixes: Array, seconds: Array, rows: Rows, fixed: Fixed) -> None:
-        self.rows, self.fixed = rows.resized(rows.lengths[rows.lengths > 0]), fixed
+        self.rows, self.fixed = rows, fixed
         self.fixes, self.seconds = fixes, seconds
         legs = (np.diff(rows.owners()) == 0) & (np.diff(seconds) > 0)
         elapsed, moved = np.diff(seconds)[legs], np.hypot(*np.diff(fixes, axis=0)[legs].T)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.gaussian import robust
 from bourn.gaussian.kernels.plan import Output
@@ -51,6 +52,8 @@ def settings(
     timescale: Duration | None,
 ) -> Fixed:
     memory = None if timescale is None else durations.seconds("timescale", timescale)
+    levels = {"noise": noise, "intensity": intensity}
+    noise, intensity = (v if v is None else checks.positive(k, v) for k, v in levels.items())
     return Fixed(motion, noise, intensity, memory)
 
 

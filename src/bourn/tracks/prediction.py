@@ -20,6 +20,7 @@ from bourn.tracks.reading import Destinations, read_destinations, read_tracks
 from bourn.tracks.trips import Trips, current_trips
 
 _ETAS = "eta", "eta_low", "eta_high"
+_NEVER = 1e10  # seconds; three centuries, so that a date can still hold it
 
 
 @overload
@@ -85,9 +86,7 @@ def _posteriors(
     for part in np.split(located, range(size, len(located), size)):
         some, now = trips.take(part), states.take(part)
         places = followed.plane.flatten(lasts[part, None], goals.points)
-        journeys = arrival.plan(
-            some, places, goals.radii, goals.prior, usual, followed.movement.intensity
-        )
+        journeys = arrival.plan(some, places, goals.radii, goals.prior, usual, followed.movement)
         now.mean[..., 0] -= some.origin
         yield part, arrival.posterior(journeys, now, some.elapsed + horizon, moments=horizon > 0)
 
@@ -100,25 +99,24 @@ def _destinations(
     everyone, lasts = np.arange(len(tracks.ids)), tracks.rows.starts[1:] - 1
     chance = np.tile(goals.prior, (len(everyone), 1))
     left = np.full((3, len(everyone), 1 + count * for_each), np.nan)
+    best = chance.argmax(axis=1)
     states, _ = passes.factored(followed.problem, lasts)
     for part, found in _posteriors(followed, trips, goals, states, 0.0):
         chance[part] = found.probability.sum(axis=1).clip(0, 1)
+        best[part] = np.lexsort((found.nearness, chance[part].round(12)))[:, -1]  # ties go nearest
         overall = found.probability.sum(axis=2, keepdims=True)
         left[:, part, :1] = arrival.time_left(overall, found.log_left)
         if for_each:
             left[:, part, 1:] = arrival.time_left(found.arrival_given_destination, found.log_left)
 
     def etas(owners: Array, seconds: Array) -> dict[str, pl.Series]:
-        moments = tracks.seconds[lasts[owners]] + np.round(seconds.reshape(3, -1), 3)
+        moments = tracks.seconds[lasts[owners]] + seconds.reshape(3, -1).clip(0, _NEVER).round(3)
         return {
             name: tracks.time_at(owners, when) for name, when in zip(_ETAS, moments, strict=True)
         }
 
-    best = {
-        "destination": goals.names.gather(chance.argmax(axis=1)),
-        "probability": chance.max(axis=1),
-    }
-    summary = best | etas(everyone, left[..., 0])
+    summary = {"destination": goals.names.gather(best), "probability": chance.max(axis=1)}
+    summary |= etas(everyone, left[..., 0])
     if not for_each:
         return summary, {}
     owners = np.repeat(everyone, count)

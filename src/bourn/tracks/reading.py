@@ -71,7 +71,7 @@ class Tracks:
         first = self.times.gather(self.rows.starts[tracks])
         elapsed = pl.Series(seconds).fill_nan(None)
         if first.dtype == pl.Float64:
-            return first + elapsed
+            return (first + elapsed).round(6)
         return first + (elapsed * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
 
     def columns(self, points: Array, prefix: str = "") -> dict[str, Array]:
@@ -122,7 +122,7 @@ def read_tracks(source: Any) -> Tracks:
         order["id"].gather(starts[:-1]),
         Rows(frozen(starts, np.int64), "ragged"),
         order["time"],
-        elapsed.to_numpy(),
+        elapsed.round(6).to_numpy(),
         points[order["row"].to_numpy()],
         geographic,
         f"{summary}; no position in {blank:,}" if blank else summary,
@@ -150,7 +150,7 @@ def read_destinations(source: Any, geographic: bool) -> Destinations:
         table.refuse(column_name, given.is_null() | (given < 0), "give a weight of 0 or more")
         if not given.sum():
             raise InputError(f"{table.name}: column {column_name!r} is all zero; give some weight")
-        prior = given.to_numpy()
+        prior = given.to_numpy() / given.to_numpy().max()
     return Destinations(names, points, radii, prior / prior.sum())
 
 

@@ -47,7 +47,10 @@ def simulate(
     if not 0 <= checks.shaped("outliers", outliers, ()) <= 1:
         raise InputError(f"outliers is {outliers}; it is a share of the fixes, from 0 to 1")
     step, noise = durations.seconds("every", every), checks.positive("noise", noise)
-    size = checks.positive("speed", speed) * step * _FIXES / 2
+    speed = checks.positive("speed", speed)
+    if step < 0.01 or not (1e-6 < speed < 1e6 and 1e-6 < noise < 1e6):
+        raise InputError("every must be at least 10ms, and speed and noise between 1e-6 and 1e6")
+    size = speed * step * _FIXES / 2
     rng = np.random.default_rng(checks.count("seed", seed, least=0))
     angles = 2 * math.pi * (np.arange(places) + rng.uniform(-0.2, 0.2, places)) / places
     ports = (

@@ -1,5 +1,7 @@
 """Read a table from a file or a data frame, and its columns as numbers and times."""
 
+import contextlib
+import csv
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +15,8 @@ _ISO = [
     f"%Y-%m-%d{joint}{clock}{zone}"
     for clock in ("%H:%M:%S%.f", "%H:%M")
     for joint in "T "
-    for zone in ("", "%#z")
-] + ["%Y-%m-%d"]
+    for zone in ("", "%#z", " UTC")
+] + ["%Y-%m-%d", "%Y%m%dT%H%M%S%.f", "%Y%m%dT%H%M%S%.f%#z"]
 _MISSING = ["NA", "N/A", "n/a", "NaT", "null", "NULL"]
 _LATEST_SECOND = 1e11  # in Unix time, the year 5138; in milliseconds it would be 1973
 
@@ -79,7 +81,7 @@ class Table:
     def _parse(self, column: str, text: pl.Series) -> pl.Series:
         times = text.clear(len(text)).cast(pl.Datetime("us", "UTC"))
         # The format's year would also take two digits, and read 01-06-18 as the year 1.
-        dated = text.str.contains(r"^\d{4}-")
+        dated = text.str.contains(r"^\d{4}(-|\d{4}T)")
         for layout in _ISO:
             if times.null_count() > text.null_count():
                 read = text.str.to_datetime(layout, time_unit="us", time_zone="UTC", strict=False)
@@ -129,7 +131,24 @@ def _read_file(path: Path, is_text: bool) -> pl.DataFrame:
         return pl.DataFrame()
     except pl.exceptions.PolarsError as error:
         kind = "UTF-8 CSV with a header in its first row" if is_text else "Parquet"
-        raise InputError(f"cannot read {path} as {kind}: {str(error).splitlines()[0]}") from None
+        cause = (is_text and _first_bad_row(path)) or str(error).splitlines()[0]
+        raise InputError(f"cannot read {path} as {kind}: {cause}") from None
+
+
+def _first_bad_row(path: Path) -> str | None:
+    """Polars does not say where a CSV file goes wrong."""
+    with (
+        contextlib.suppress(OSError, csv.Error),
+        path.open(encoding="utf-8", errors="replace", newline="") as file,
+    ):
+        width = 0
+        for number, cells in enumerate(csv.reader(file), 1):
+            width = width or len(cells)
+            if "\ufffd" in "".join(cells):
+                return f"row {number} is not UTF-8; save the file again in that encoding"
+            if len(cells) > width:
+                return f"row {number} has {len(cells)} fields, but the first row has {width}"
+    return None
 
 
 def _convert(source: Any, what: str) -> pl.DataFrame:
@@ -141,6 +160,6 @@ def _convert(source: Any, what: str) -> pl.DataFrame:
         source = source.reset_index(allow_duplicates=True)
         source = source.loc[:, ~source.columns.duplicated(keep="last")]
     try:
-        return pl.DataFrame(source)
+        return pl.DataFrame(source, strict=False)
     except (pl.exceptions.PolarsError, TypeError, ValueError, ImportError) as error:
         raise InputError(f"cannot read {what} as a table: {str(error).splitlines()[0]}") from None

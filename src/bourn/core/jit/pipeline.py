@@ -20,6 +20,8 @@ class _EntryLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 
 class _InnerLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
+    _final_module: Any
+
     def _optimize_final_module(self) -> None:
         self._finalized = True
         self._get_module_for_linking()  # keeps a copy for the callers

@@ -25,8 +25,8 @@ _SHRINKAGE = 1e-8, 1e-4
 
 
 @inline
-def record(work: Workspace, step: Workspace, lost: Array, had_flats: bool) -> None:
-    """Save the step that `advance` has just made."""
+def record(work: Workspace, step: Workspace, lost: Array, had_flats: bool, slow: bool) -> None:
+    """Save the step that `advance` has just made. If it is `slow`, C is saved in factors."""
     copy(step.U, work.U)
     copy(step.D, work.D)
     copy(step.mean, work.mean)
@@ -40,7 +40,9 @@ def record(work: Workspace, step: Workspace, lost: Array, had_flats: bool) -> No
                 copy(lost[int(step.lost[0])], work.residuals[k])
                 work.weights[k] = 0.0
                 step.lost[0] += 1.0
-    if work.subtracted[0] != 0.0:
+    if slow:
+        sweep(work.residuals, work.weights, work.zeros[0], step.C, step.C_weights)
+    elif work.subtracted[0] != 0.0:
         # This leaves B' D B in C, and `spread_back` takes it out in a product that it needs anyway.
         scale_rows(work.weighted_slopes, work.observed_pivots, work.slopes)
         product(work.square, work.slopes.T, work.weighted_slopes)
@@ -111,8 +113,8 @@ def project_and_spread_factors(work: Workspace, step: Workspace, opening: bool) 
 
     product(work.later_rows, work.Us, step.B)
     copy(work.later_weights, work.Ds)
-    copy(work.square, step.C)
-    factor(work.square, work.state_scratch, work.own_rows, work.own_weights)
+    copy(work.own_rows, step.C)
+    copy(work.own_weights, step.C_weights)
     sweep(work.back_rows, work.back_weights, work.zeros[0], work.Us, work.Ds)
     scale_rows(work.spare, work.Ds, work.Us)
     product(work.S, work.Us.T, work.spare)
@@ -146,6 +148,14 @@ def lost_digits(work: Workspace, step: Workspace, subtracted: bool) -> bool:
     for i in range(n):
         lost |= work.cov[i, i] < least * work.state_scratch[i]
     return lost
+
+
+@inline
+def overflowed(work: Workspace) -> bool:
+    size = 0.0
+    for i in range(len(work.S)):
+        size += abs(work.S[i, i])
+    return not size < 1e290
 
 
 @inline

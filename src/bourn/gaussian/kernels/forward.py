@@ -2,6 +2,7 @@
 
 import math
 
+from bourn.core.checks import ROUNDING
 from bourn.core.jit import (
     Workspace,
     combine,
@@ -89,7 +90,9 @@ def load_sensor(work: Workspace, system: System, data: Data, row: int, step: int
             elif len(given) == 1:
                 work.R[i, j] = given[0, j] if i == j else 0.0
             else:
-                work.R[i, j] = given[i, j]
+                most = math.sqrt(abs(given[i, i])) * math.sqrt(abs(given[j, j]))
+                excess = max(abs(given[i, j] - given[j, i]), abs(given[i, j]) - most)
+                work.R[i, j] = given[i, j] if excess <= ROUNDING * most else math.nan  # refused
 
 
 @inline

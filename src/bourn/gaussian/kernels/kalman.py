@@ -10,6 +10,7 @@ from bourn.gaussian.kernels.backward import (
     begin,
     excess,
     lost_digits,
+    overflowed,
     project,
     project_and_spread_factors,
     record,
@@ -27,7 +28,7 @@ from bourn.gaussian.kernels.forward import (
     start,
     varies,
 )
-from bourn.gaussian.kernels.plan import Data, Output, System, Tape
+from bourn.gaussian.kernels.plan import OVERFLOW, Data, Output, System, Tape
 
 
 @inline
@@ -66,7 +67,13 @@ def forward(
         else:
             place = tape.places[row] if len(tape.places) > 0 else step
             if place >= 0:
-                record(work, bind(work.record, tape.records[place]), tape.lost[place], had_flats)
+                record(
+                    work,
+                    bind(work.record, tape.records[place]),
+                    tape.lost[place],
+                    had_flats,
+                    step < slow_steps,
+                )
             if len(out.effort) > 0:
                 load_noise(work)
                 rank = process_rank(work)
@@ -95,6 +102,9 @@ def backward(
     subtracted = False
     for row in range(stop - 1, first - 1, -1):
         step = bind(work.record, tape.records[row - first])
+        if overflowed(work):
+            out.fault[series, 0], out.fault[series, 1] = OVERFLOW, row - first
+            break
         if len(out.effort) > 0:
             # Conditioning is a rotation of the standardised sources, so it keeps their total
             # square: the old z and the two noises have that of the innovations and the new z.

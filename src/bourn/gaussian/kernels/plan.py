@@ -74,6 +74,7 @@ def record_layout(n: int, c: int) -> Layout:
         shift=np.zeros((c, n)),
         D=np.zeros(n),
         log_flat=np.zeros(n),
+        C_weights=np.zeros(n),  # in a slow step, C holds a factor with these weights
         lost=np.zeros(1),  # how many rows of Tape.lost hold something
         subtracted=np.zeros(1),  # 1 if the Gram matrix was used; C then has B' D B added
     )

@@ -177,7 +177,7 @@ def weigh_online(
         for row in range(first, data.starts[chosen[k] + 1]):
             load_observation(work, data, row)
             load_model(work, system, flow, data, row, row - first)
-            record(work, before, spare.lost[0], False)
+            record(work, before, spare.lost[0], False, False)
             copy(before.log_flat, work.D_log_flat)
             flats, count = work.flats[0], 0
             for i in range(len(work.observed)):
@@ -191,8 +191,9 @@ def weigh_online(
                 on_sensor = tails.transition == math.inf
             dof = tails.observation if on_sensor else min(tails.observation, tails.transition)
             scale, sensor, process = 1.0, 1.0, 1.0
-            while surprise > count and scale < 1e30:
-                scale *= 2.0
+            largest = math.exp(min(1.0 + surprise / dof, 600.0))  # more costs more than it can gain
+            while surprise > count and scale < largest:
+                scale *= max(2.0, math.sqrt(surprise / count) / 2.0)
                 trial = (scale, 1.0) if on_sensor else (1.0, scale)
                 score, surprise, _ = _attempt(work, before, flats, trial[0], trial[1])
                 score -= 0.5 * dof * (math.log(scale) + 1.0 / scale - 1.0)
