@@ -65,9 +65,11 @@ def plan(
     under_way = (trips.length > 0) & (trips.elapsed > 0)
     distances = np.hypot(places[..., 0], places[..., 1])
     radii = np.maximum(np.where(np.isnan(radii), distances / 50, radii), movement.noise)
-    # The length of a typical trip. Candidates far beyond what the track has done must not set it.
-    typical = np.median(np.maximum(distances, radii), axis=1)
-    typical = np.where(under_way, typical.clip(trips.length / 2, trips.length * 10), typical)
+    # The length of a typical trip. Candidates far beyond the local ones must not set it, and the
+    # nearest may be the place that the trip began from.
+    ranked = np.sort(np.maximum(distances, radii))
+    local = np.maximum(ranked[:, :2].max(axis=1), trips.length)
+    typical = np.median(ranked, axis=1).clip(trips.length / 2, 10 * local)
     # A track's own speed takes over from the fleet's as its trip goes on.
     own = np.divide(trips.length, trips.elapsed, out=np.full(len(places), usual), where=under_way)
     speed = usual * (own / usual) ** (trips.elapsed / (trips.elapsed + typical / usual))
