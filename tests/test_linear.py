@@ -190,3 +190,13 @@ def test_a_wide_prior_on_a_direction_that_is_never_seen(variance):
     start = np.zeros(3), variance * np.eye(3)
     result = bourn.LinearGaussian(F, Q, H, np.eye(2), Gaussian(*start)).smooth(y)
     oracle.assert_same_laws(result, *oracle.joint(4, F, Q, H, np.eye(2), *start).observe(y).laws())
+
+
+def test_states_that_are_never_seen_do_not_disturb_one_that_is():
+    F, y = np.tri(3) * [0.9, 0.5, 0.1], np.random.default_rng(6).normal(size=(3000, 2))
+    result = bourn.LinearGaussian(F, np.eye(3), [[1, 0, 0], [2, 0, 0]], np.eye(2)).smooth(y)
+    alone = bourn.LinearGaussian(0.9, 1, [[1], [2]], np.eye(2)).smooth(y)
+    assert_allclose(result.mean[:, :1], alone.mean, atol=1e-12)
+    assert_allclose(result.cov[:, :1, :1], alone.cov)
+    assert np.isinf(result.cov[:, [1, 2], [1, 2]]).all()
+    assert np.isfinite(result.mean).all()

@@ -132,6 +132,8 @@ def retreat(work: Workspace, step: Workspace, lost: Array, unknown: int) -> int:
         if unknown < len(work.unknown):
             copy(work.unknown[unknown], lost[k])
             unknown += 1
+    if unknown > 0:
+        _forget(work, unknown)
     return unknown
 
 
@@ -180,6 +182,32 @@ def _carry(work: Workspace, loads: Array, unknown: int) -> None:
                 total += work.unknown[k, i] * loads[i, j]
                 terms += abs(work.unknown[k, i] * loads[i, j])
             work.spare[k, j] = clean(total, terms)
+
+
+@kernel
+def _forget(work: Workspace, unknown: int) -> None:
+    """Take the unknown directions out of mu and S. Going back they may grow until they overflow."""
+    for k in range(unknown):
+        direction, j = work.unknown[k], 0
+        for i in range(len(direction)):
+            j = i if abs(direction[i]) > abs(direction[j]) else j
+        largest = direction[j]
+        if largest == 0.0:
+            continue
+        for i in range(len(direction)):
+            direction[i] /= largest
+        for a in range(len(work.mu)):
+            combine(work.mu[a], -work.mu[a, j], direction, work.mu[a])
+        for i in range(len(direction)):
+            combine(work.Us[i], -work.Us[i, j], direction, work.Us[i])
+            combine(work.S[i], -work.S[i, j], direction, work.S[i])
+        copy(work.state_scratch, work.S[j])
+        for i in range(len(direction)):
+            combine(work.S[i], -direction[i], work.state_scratch, work.S[i])
+        for other in range(k + 1, unknown):  # or they would all come to point the same way
+            row, share = work.unknown[other], work.unknown[other, j]
+            for i in range(len(row)):
+                row[i] = clean(row[i] - share * direction[i], abs(row[i]))
 
 
 @kernel
