@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-ROUNDS = 5
+ROUNDS = 9
 
 
 def race(calls: dict[str, Callable[[], object]]) -> dict[str, float]:

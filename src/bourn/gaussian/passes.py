@@ -107,7 +107,8 @@ def run_smoother(
     """
     out = out or allocate(problem, moments=True)
     inputs, lengths = problem.for_kernels, problem.rows.lengths
-    ending = (_NO_END, problem.sizes[0]) if end is None else (frozen(end), _NEVER)
+    # The first few steps are where a wide prior shrinks, which would cost a second pass.
+    ending = (_NO_END, min(problem.sizes[0], 4)) if end is None else (frozen(end), _NEVER)
 
     def arguments(share: Array) -> tuple[Any, ...]:
         return *inputs, out, share, new_tape(problem, lengths[share].max()), *ending
