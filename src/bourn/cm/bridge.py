@@ -110,7 +110,7 @@ class Bridge(Frozen):
         problem, penalty = self._weigh(self._pose(y, times, observation_cov), online=True)
         rows = problem.rows
         found, free = self._posterior(problem, np.arange(rows.total))
-        total = free + penalty + found.log_ratio[rows.starts[1:] - 1]
+        total = free + penalty + found.log_ratio[rows.lasts]
         return _estimate(rows, rows, found.mean, found.cov, total, rows.per_row, found.probability)
 
     def smooth(
@@ -128,9 +128,9 @@ class Bridge(Frozen):
             problem.require_from(
                 "at", when, asked, problem.rows.starts[:-1], "the first time stamp"
             )
-            later = when > np.repeat(problem.moments[problem.rows.starts[1:] - 1], asked.lengths)
+            later = when > np.repeat(problem.moments[problem.rows.lasts], asked.lengths)
             seen, inside = problem.with_rows(when[~later], asked.where_true(~later))
-        end, free = self._posterior(seen, seen.rows.starts[1:] - 1)
+        end, free = self._posterior(seen, seen.rows.lasts)
         n = self.selector.shape[1]
         mean, cov = np.empty((asked.total, n)), np.empty((asked.total, n, n))
         mean[~later], cov[~later] = (part[inside] for part in _smooth_from(seen, end, n))
@@ -147,7 +147,7 @@ class Bridge(Frozen):
     def log_likelihood(self, y: Any, times: Any = None, *, observation_cov: Any = None) -> Any:
         """The log density of the observations, and of the trip lasting until the last of them."""
         problem, penalty = self._weigh(self._pose(y, times, observation_cov), online=False)
-        end, free = self._posterior(problem, problem.rows.starts[1:] - 1)
+        end, free = self._posterior(problem, problem.rows.lasts)
         return problem.rows.per_series(free + penalty + end.log_ratio)
 
     def forecast(

@@ -25,6 +25,11 @@ class Rows:
         return self.starts[1:] - self.starts[:-1]
 
     @property
+    def lasts(self) -> Array:
+        """The last row of each series."""
+        return self.starts[1:] - 1
+
+    @property
     def total(self) -> int:
         return int(self.starts[-1])
 

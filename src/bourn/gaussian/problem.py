@@ -118,7 +118,7 @@ class Problem:
         places[order] = np.arange(len(order))
         is_old = order < old
         previous = np.cumsum(is_old) - 1
-        ends = np.repeat(self.rows.starts[1:] - 1, self.rows.lengths + asked.lengths)
+        ends = np.repeat(self.rows.lasts, self.rows.lengths + asked.lengths)
         following = np.minimum(previous + ~is_old, ends)
 
         if self.controls is not None and np.isnan(self.controls[previous[~is_old]]).any():

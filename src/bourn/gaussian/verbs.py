@@ -60,7 +60,7 @@ def log_likelihood(problem: Problem, tails: Tails) -> Any:
 
 def extend(problem: Problem, tails: Tails, at: Array, asked: Rows) -> tuple[Problem, Array]:
     """The Gaussian problem that goes on to the times `at`, and the rows of those times."""
-    problem.require_from("at", at, asked, problem.rows.starts[1:] - 1, "the last time stamp")
+    problem.require_from("at", at, asked, problem.rows.lasts, "the last time stamp")
     if tails != GAUSSIAN:
         problem = robust.weigh(problem, tails)[0].problem
     return problem.with_rows(at, asked)

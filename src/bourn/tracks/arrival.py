@@ -50,7 +50,7 @@ class Posterior(NamedTuple):
 
 def usual_speed(trips: Trips, otherwise: float) -> float:
     """The median speed of the longer half of the trips."""
-    moving = trips.take((trips.length > 0) & (trips.elapsed > 0))
+    moving = trips.take(trips.under_way)
     if not len(moving.length):
         return otherwise
     longer = moving.take(moving.length >= np.median(moving.length))
@@ -62,7 +62,7 @@ def plan(
 ) -> Journeys:
     """`places` is (tracks, destinations, 2) on the plane, and `usual` the speed of the fleet."""
     places = places - trips.origin[:, None]
-    under_way = (trips.length > 0) & (trips.elapsed > 0)
+    under_way = trips.under_way
     distances = np.hypot(places[..., 0], places[..., 1])
     radii = np.maximum(np.where(np.isnan(radii), distances / 50, radii), movement.noise)
     # The length of a typical trip. Candidates far beyond the local ones must not set it, and the

@@ -15,8 +15,8 @@ _CLOSE_ENOUGH = 0.01  # in the cost, which is a log density
 _MOST_STEPS = 30
 
 
-def descend(cost: Callable[[Array], float], start: Array) -> tuple[float, Array]:
-    """Newton's method with a line search. Returns the least cost found, and where."""
+def descend(cost: Callable[[Array], float], start: Array) -> Array:
+    """Newton's method with a line search. Returns the best point found."""
     point, value = start, cost(start)
     for _ in range(_MOST_STEPS if len(start) else 0):
         slope, curvature = _derivatives(cost, point, value)
@@ -32,7 +32,7 @@ def descend(cost: Callable[[Array], float], start: Array) -> tuple[float, Array]
             step /= 3
         else:
             break
-    return value, point
+    return point
 
 
 def _derivatives(cost: Callable[[Array], float], point: Array, value: float) -> tuple[Array, Array]:

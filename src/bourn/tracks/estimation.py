@@ -134,5 +134,5 @@ class _Search:
             logs[free] = values.clip(self.guess[free] - _RANGE, self.guess[free] + _RANGE)
             return self.cost(logs)
 
-        _, best = descend(cost, logs[free])
-        return _Fit(cost(best), logs)
+        best = descend(cost, logs[free])
+        return _Fit(cost(best), logs)  # the call leaves `best` in `logs`

@@ -56,7 +56,7 @@ def predict(  # type: ignore[misc]
     given, _ = read_tracks(tracks).without_repeats()
     goals = None if destinations is None else read_destinations(destinations, given.geographic)
     followed = follow(given.up_to_last_fixes(), fixed)
-    trips, lasts = current_trips(followed), followed.tracks.rows.starts[1:] - 1
+    trips, lasts = current_trips(followed), followed.tracks.rows.lasts
     statuses = {
         "no position": followed.fixes == 0,
         "single fix": followed.spans == 0,
@@ -80,7 +80,7 @@ def _posteriors(
     followed: Followed, trips: Trips, goals: Destinations, states: Factored, horizon: float
 ) -> Iterator[tuple[Array, arrival.Posterior]]:
     """The tracks with a position, a few at a time. `states` are `horizon` after their ends."""
-    located, lasts = np.flatnonzero(followed.fixes), followed.tracks.rows.starts[1:] - 1
+    located, lasts = np.flatnonzero(followed.fixes), followed.tracks.rows.lasts
     usual = arrival.usual_speed(trips, followed.movement.speed)
     size = max(1, COMPONENTS // (arrival.ARRIVALS * len(goals.names)))
     for part in np.split(located, range(size, len(located), size)):
@@ -96,7 +96,7 @@ def _destinations(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """The columns of the summary and, if wanted, of the table of candidates."""
     tracks, count = followed.tracks, len(goals.names)
-    everyone, lasts = np.arange(len(tracks.ids)), tracks.rows.starts[1:] - 1
+    everyone, lasts = np.arange(len(tracks.ids)), tracks.rows.lasts
     chance = np.tile(goals.prior, (len(everyone), 1))
     left = np.full((3, len(everyone), 1 + count * for_each), np.nan)
     best = chance.argmax(axis=1)
@@ -132,7 +132,7 @@ def _ahead(
     followed: Followed, trips: Trips, goals: Destinations | None, horizon: float
 ) -> dict[str, Array]:
     """The fitted motion carries each track forward, and then the candidates pull on it."""
-    tracks, lasts = followed.tracks, followed.tracks.rows.starts[1:] - 1
+    tracks, lasts = followed.tracks, followed.tracks.rows.lasts
     one_each = tracks.rows.resized(np.ones(len(lasts), np.int64))
     states, _ = passes.factored(
         *followed.problem.with_rows(tracks.seconds[lasts] + horizon, one_each)

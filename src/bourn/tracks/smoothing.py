@@ -75,7 +75,7 @@ def smooth(
 def _grid(tracks: Tracks, step: float) -> tuple[Array, Rows]:
     """Evenly spaced times, from each track's first row to its last."""
     # Times are kept to a microsecond, and a step that lands on a fix must not miss it by rounding.
-    counts = np.floor((tracks.seconds[tracks.rows.starts[1:] - 1] + 5e-7) / step) + 1
+    counts = np.floor((tracks.seconds[tracks.rows.lasts] + 5e-7) / step) + 1
     if counts.sum() > MOST_ROWS:
         raise InputError(
             f"a row every {step:g} s would make {counts.sum():,.0f} rows, and the limit is "

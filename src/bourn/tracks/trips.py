@@ -17,6 +17,10 @@ class Trips(NamedTuple):
     elapsed: Array  # seconds from there to the last row
     length: Array  # metres along the track; zero if it has not set out
 
+    @property
+    def under_way(self) -> Array:
+        return (self.length > 0) & (self.elapsed > 0)
+
     def take(self, index: Array | slice) -> "Trips":
         return Trips(*(field[index] for field in self))
 
@@ -28,7 +32,7 @@ def current_trips(followed: Followed) -> Trips:
     the start and the earlier legs of a long log, and keeps ordinary bends and pauses.
     """
     rows, seconds = followed.tracks.rows, followed.tracks.seconds
-    owners, firsts, lasts = rows.owners(), rows.starts[:-1], rows.starts[1:] - 1
+    owners, firsts, lasts = rows.owners(), rows.starts[:-1], rows.lasts
     position, speed = followed.smoothed.mean[:, 0], np.hypot(*followed.smoothed.mean[:, 1].T)
     steps = np.r_[0.0, np.hypot(*np.diff(position, axis=0).T)]
     steps[firsts] = 0.0
