@@ -61,6 +61,14 @@ def test_processes_that_start_cold_together_each_get_their_own_code(call):
         assert list(pool.map(call, lengths[:3])) == ["101 cached", "102 cached", "103 cached"]
 
 
+def test_a_kernel_outside_the_package_is_never_served_stale(python, tmp_path):
+    source = "from bourn.core.jit import entry\n@entry\ndef f():\n    return {}\nprint(f())"
+    for script in ("{}", "exec({!r}, {{}})"):
+        for value in "12":
+            code = script.format(source.format(value))
+            assert python("-c", code, BOURN_CACHE_DIR=tmp_path).strip() == value
+
+
 def test_a_damaged_file_is_compiled_again(call, tmp_path):
     call()
     (stored,) = (tmp_path / "cache").rglob("*size*")

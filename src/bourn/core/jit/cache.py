@@ -30,10 +30,17 @@ _PLAIN = {"cli", "tracks"}  # packages that hold no kernels, and that no kernel 
 _KEEP_SECONDS = 30 * 86400
 
 
+def is_watched(path: Path) -> bool:
+    """Would an edit to this source be noticed? Only then may its kernels be cached."""
+    if not path.is_relative_to(_PACKAGE) or "__pycache__" in path.parts:
+        return False
+    return path.relative_to(_PACKAGE).parts[0] not in _PLAIN
+
+
 def _fingerprint() -> str:
     digest = hashlib.sha256()
     for path in sorted(_PACKAGE.rglob("*.py*")):
-        if "__pycache__" not in path.parts and path.relative_to(_PACKAGE).parts[0] not in _PLAIN:
+        if is_watched(path):
             digest.update(path.read_bytes())
     tools = sys.version, numba.__version__, llvmlite.__version__, np.__version__
     options = config.OPT, config.BOUNDSCHECK, config.DEBUGINFO_DEFAULT

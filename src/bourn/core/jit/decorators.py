@@ -1,11 +1,13 @@
 """The three ways to compile a function. All of Numba's options are here."""
 
+import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
-from bourn.core.jit.cache import KernelCache
+from bourn.core.jit.cache import KernelCache, is_watched
 from bourn.core.jit.pipeline import EntryCompiler, InnerCompiler
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -31,8 +33,9 @@ def inline(function: F) -> F:
 
 
 def entry(function: F) -> F:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    """Compile a function that Python calls. It releases the GIL; bourn's own are cached."""
     compiled = numba.njit(nogil=True, pipeline_class=EntryCompiler, **_OPTIONS)(function)
-    if compiled is not function:  # it is the function itself when the JIT is off
+    jitted = compiled is not function
+    if jitted and is_watched(Path(inspect.getfile(function))):
         compiled._cache = KernelCache(function)
     return cast(F, compiled)
