@@ -17,30 +17,30 @@ def induced(F, Q, steps, **options):
 
 def test_a_random_walk_forgets_its_drift():
     cm = induced(1.0, 1.0, 4, transition_offset=[3.0])
-    assert_allclose(cm.transition.ravel(), [3 / 4, 2 / 3, 1 / 2, 0])
-    assert_allclose(cm.transition_cov.ravel(), [3 / 4, 2 / 3, 1 / 2, 0])
-    assert_allclose(cm.destination_gain.ravel(), [1 / 4, 1 / 3, 1 / 2, 1])
+    assert_allclose(cm.transition.ravel(), [3 / 4, 2 / 3, 1 / 2])
+    assert_allclose(cm.transition_cov.ravel(), [3 / 4, 2 / 3, 1 / 2])
+    assert_allclose(cm.gain.ravel(), [1 / 4, 1 / 3, 1 / 2])
     assert_allclose(cm.offset, 0, atol=1e-14)
 
 
 @pytest.mark.parametrize(("F", "Q"), [(0.5, 1.0), (2.0, 4.0)])
 def test_a_stable_model_and_its_unstable_twin_induce_the_same(F, Q):
     cm = induced(F, Q, 4)
-    assert_allclose(cm.transition.ravel()[:3], [42 / 85, 10 / 21, 2 / 5])
-    assert_allclose(cm.destination_gain.ravel()[:3], [8 / 85, 4 / 21, 2 / 5])
-    assert_allclose(cm.transition_cov.ravel()[:3], [84 / 85, 20 / 21, 4 / 5])
+    assert_allclose(cm.transition.ravel(), [42 / 85, 10 / 21, 2 / 5])
+    assert_allclose(cm.gain.ravel(), [8 / 85, 4 / 21, 2 / 5])
+    assert_allclose(cm.transition_cov.ravel(), [84 / 85, 20 / 21, 4 / 5])
 
 
 def test_constant_velocity_with_full_and_singular_noise():
     cm = induced([[1, 1], [0, 1]], [[1 / 3, 1 / 2], [1 / 2, 1]], 4)
     assert_allclose(cm.transition[0] * 32, [[27, 18], [-9, 6]])
-    assert_allclose(cm.destination_gain[0] * 32, [[5, -6], [9, -10]])
+    assert_allclose(cm.gain[0] * 32, [[5, -6], [9, -10]])
     assert_allclose(cm.transition_cov[0] * 64, [[9, 9], [9, 21]])
     Q = np.outer([0.5, 1], [0.5, 1])
     cm = induced([[1, 1], [0, 1]], Q, 4)
     assert_allclose(cm.transition[0], [[0.85, 0.575], [-0.3, 0.15]])
-    assert_allclose(cm.destination_gain[0], [[0.15, -0.175], [0.3, -0.35]])
-    assert_allclose(cm.transition_cov, [0.3 * Q, Q / 6, 0 * Q, 0 * Q])
+    assert_allclose(cm.gain[0], [[0.15, -0.175], [0.3, -0.35]])
+    assert_allclose(cm.transition_cov, [0.3 * Q, Q / 6, 0 * Q])
 
 
 def test_an_unstable_model_keeps_its_digits():
@@ -49,9 +49,7 @@ def test_an_unstable_model_keeps_its_digits():
     for _ in range(199):
         C, Phi = C + Phi @ Phi.T, Phi @ F
     gain = oracle.mp.matrix(Phi.T.tolist()) * oracle.mp.matrix((C + Phi @ Phi.T).tolist()) ** -1
-    assert_allclose(
-        induced(F, np.eye(2), 200).destination_gain[0], np.array(gain.tolist(), float), 1e-9
-    )
+    assert_allclose(induced(F, np.eye(2), 200).gain[0], np.array(gain.tolist(), float), 1e-9)
 
 
 @pytest.mark.parametrize("rank", [1, 3])

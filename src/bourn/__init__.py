@@ -6,27 +6,38 @@ The names below are imported when they are first used, so that importing bourn i
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bourn.core.errors import InputError
+from bourn.core.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
     from bourn import motion, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
+    from bourn.cm.structure import classify
+    from bourn.cm.waypoints import Waypoints
     from bourn.core.batch import Batch
-    from bourn.core.gaussian import Gaussian
+    from bourn.core.gaussian import Conditional, Gaussian
     from bourn.gaussian.continuous import ContinuousLinear
     from bourn.gaussian.discrete import LinearGaussian
+    from bourn.gaussian.fitting import fit_model
+    from bourn.saving import load, save
 
 __version__ = "0.1.0"
 __all__ = [
     "CM",
     "Batch",
     "Bridge",
+    "Conditional",
     "ContinuousLinear",
+    "ConvergenceWarning",
     "Gaussian",
     "InputError",
     "LinearGaussian",
+    "Waypoints",
+    "classify",
+    "fit_model",
+    "load",
     "motion",
+    "save",
     "tracks",
 ]
 
@@ -34,9 +45,15 @@ _HOMES = {
     "Batch": "core.batch",
     "Bridge": "cm.bridge",
     "CM": "cm.model",
+    "Conditional": "core.gaussian",
     "ContinuousLinear": "gaussian.continuous",
     "Gaussian": "core.gaussian",
     "LinearGaussian": "gaussian.discrete",
+    "Waypoints": "cm.waypoints",
+    "classify": "cm.structure",
+    "fit_model": "gaussian.fitting",
+    "load": "saving",
+    "save": "saving",
 }
 
 

@@ -2,13 +2,12 @@
 
 import contextlib
 import os
-import shutil
 import sys
-import uuid
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
 from bourn.core.errors import InputError
+from bourn.core.files import replacing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -32,29 +31,18 @@ class Outputs:
     def write(self, *tables: "pl.DataFrame") -> None:
         import polars as pl
 
-        staged: dict[Path, Path] = {}
-        try:
+        with contextlib.ExitStack() as stack:  # no file is replaced until all are written
             for path, table in zip(self._paths, tables, strict=False):
                 if path is not None:
-                    target = path.resolve()
-                    staged[target] = partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-                    with partial.open("xb") as file:
-                        if target.exists():
-                            shutil.copymode(target, partial)
+                    file = stack.enter_context(replacing(path))
+                    try:
                         if path.suffix.lower() == ".csv":
                             _write_csv(table, file)
                         else:
                             table.write_parquet(file)
-            for path, partial in staged.items():
-                partial.replace(path)
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(
-                f"cannot write {path}: {getattr(error, 'strerror', 0) or error}"
-            ) from None
-        finally:
-            for partial in staged.values():
-                with contextlib.suppress(OSError):
-                    partial.unlink()
+                    except pl.exceptions.PolarsError as error:
+                        raise InputError(f"cannot write {path}: {error}") from None
+                    file.flush()
         if self._paths[0] is None:
             _print(tables[0])
 

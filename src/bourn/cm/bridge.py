@@ -1,26 +1,29 @@
 """A model with several possible destinations and arrival times."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, get_args
+from typing import Any, Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bourn.cm import scoring
+from bourn.cm import mixture
 from bourn.cm.destination import carry, read_selector
-from bourn.cm.scoring import Goals, Meaning
+from bourn.cm.scoring import Meaning
+from bourn.cm.tracking import BridgeStream
 from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.clock import stamps
 from bourn.core.errors import InputError
+from bourn.core.fits import Fit
 from bourn.core.frozen import Frozen
 from bourn.core.gaussian import Gaussian
-from bourn.core.results import Forecast, Moments
-from bourn.core.series import Rows, observations
-from bourn.gaussian import passes, robust, verbs
+from bourn.core.results import Forecast, Moments, Path, Simulation
+from bourn.core.series import Rows, observations, unobserved, unobserved_at
+from bourn.gaussian import fitting, passes, robust, verbs
 from bourn.gaussian.base import LinearModel
-from bourn.gaussian.matrices import interleaves, spread_channels
+from bourn.gaussian.matrices import Matrices, interleaves
 from bourn.gaussian.problem import Problem, pose
 
 
@@ -37,16 +40,17 @@ class BridgeEstimate(Moments):
     joint_probability: Any  # ([steps,] destinations, arrivals)
 
 
-class _Posterior(NamedTuple):
-    """For some rows: the components' probabilities, the law of z and that of the state."""
+@dataclass(frozen=True, eq=False)
+class BridgePath(Path):
+    """A path, the number of its `destination`, and its `arrival` time."""
 
-    probability: Array
-    log_ratio: Array
-    mu: Array
-    S: Array
-    flat: Array
-    mean: Array
-    cov: Array
+    destination: Any
+    arrival: Any
+
+
+@dataclass(frozen=True, eq=False)
+class BridgeSimulation(BridgePath, Simulation):
+    pass
 
 
 class Bridge(Frozen):
@@ -133,7 +137,7 @@ class Bridge(Frozen):
         end, free = self._posterior(seen, seen.rows.lasts)
         n = self.selector.shape[1]
         mean, cov = np.empty((asked.total, n)), np.empty((asked.total, n, n))
-        mean[~later], cov[~later] = (part[inside] for part in _smooth_from(seen, end, n))
+        mean[~later], cov[~later] = (part[inside] for part in _smooth_from(seen, end.ending(), n))
         if later.any():
             ahead, _ = self._posterior(*problem.with_rows(when[later], asked.where_true(later)))
             mean[later], cov[later] = ahead.mean, ahead.cov
@@ -174,19 +178,113 @@ class Bridge(Frozen):
             raise InputError("y does not yet identify the state; give more rows, or a proper start")
         return Forecast.of(asked, (found.mean, found.cov), (mean, cov))
 
-    def _pose(self, y: Any, times: Any, observation_cov: Any) -> Problem:
+    def most_likely(
+        self, y: Any, times: Any = None, *, at: Any = None, observation_cov: Any = None
+    ) -> BridgePath:
+        """The most probable destination and arrival time, and the most probable path given them."""
+        problem, places, asked = self._including(y, times, at, observation_cov)
+        best = mixture.choose(self, problem, lambda weights: np.array([weights.argmax()]))
+        S, n = best.S[:, 0], self.model.size
+        flat = np.where(np.isinf(S).any(axis=1, keepdims=True), np.inf, 0.0)
+        end = np.concatenate([best.mu, np.where(np.isinf(S), 0.0, S), flat], axis=1)
+        mean, cov = (asked.per_row(part[places]) for part in _smooth_from(problem, end, n))
+        states = verbs.most_likely(Moments(mean, cov, rows=asked)).states
+        return BridgePath(states, *self._named(best, asked), rows=asked)
+
+    def sample_posterior(
+        self,
+        y: Any,
+        draws: int = 1,
+        *,
+        times: Any = None,
+        at: Any = None,
+        rng: Any = None,
+        observation_cov: Any = None,
+    ) -> Any:
+        """Whole paths (draws, T, n) through `times`, or `at`, each to a destination of its own."""
+        problem, places, asked = self._including(y, times, at, observation_cov)
+        paths, _ = mixture.draw(self, problem, checks.count("draws", draws), checks.generator(rng))
+        return asked.per_draw(np.ascontiguousarray(paths[:, places]))
+
+    def simulate(
+        self,
+        steps: int | None = None,
+        *,
+        times: Any = None,
+        rng: Any = None,
+        series: int | None = None,
+    ) -> BridgeSimulation:
+        """Draw the first `steps`, or the `times`, of a trip that lasts at least that long."""
+        model, generator = self.model.matrices, checks.generator(rng)
+        if model.continuous == (times is None) or model.continuous != (steps is None):
+            raise InputError(
+                "give times= for a continuous-time model, and steps for a discrete one"
+            )
+        if self.model.transition_dof is not None:
+            raise InputError("to be simulated a Bridge needs Gaussian process noise")
+        blank = (
+            unobserved(steps, model.m, series)
+            if times is None
+            else unobserved_at(times, model.m, series)
+        )
+        problem = self._pose(blank, times, None).replace(most_channels=1)
+        blind = problem.replace(model=model.replace(observation=model.observation * 0.0))
+        rows, noise = problem.rows, verbs.simulate(blind, self.model.tails, generator).observations
+        (states,), choice = mixture.draw(self, problem, 1, generator)
+        seen = (model.sensor_at(problem.moments)[0] @ states[..., None])[..., 0] + rows.flat(noise)
+        destination, arrival = self._named(choice, rows)
+        return BridgeSimulation(
+            rows.per_row(states.copy()), rows.per_row(seen), destination, arrival, rows=rows
+        )
+
+    def fit(
+        self,
+        y: Any,
+        times: Any = None,
+        *,
+        free: fitting.Free = None,
+        max_iterations: int = 1000,
+        observation_cov: Any = None,
+    ) -> Fit[Self]:
+        """Find the most likely values of the `free` arguments. See docs/fitting.md."""
+
+        def score(bridge: Self) -> float:
+            return float(np.sum(bridge.log_likelihood(y, times, observation_cov=observation_cov)))
+
+        problem = self._pose(y, times, observation_cov)
+        return fitting.fit_by_differences(self, problem, score, free, max_iterations)
+
+    def stream(self, lag: int = 0) -> BridgeStream:
+        """A live filter, which also smooths the `lag` steps before the latest."""
+        return BridgeStream(self, lag)
+
+    @functools.cached_property
+    def _free(self) -> Matrices:
+        """What is filtered. Under the joint meaning it carries a copy of the first state."""
         model = self.model.matrices
+        if self.meaning != "joint":
+            return model
+        mean, cov = np.tile(model.initial_mean, 2), np.tile(model.initial_cov, (2, 2))
+        return carry(model, model.n).replace(initial_mean=mean, initial_cov=cov)
+
+    def _pose(self, y: Any, times: Any, observation_cov: Any) -> Problem:
+        model = self._free
         if times is not None and not model.continuous:
             raise InputError("a LinearGaussian counts steps, and takes no times")
-        if self.meaning == "joint":  # carry a copy of the first state
-            model = carry(model, model.n)
-            twice = np.tile(self.model.matrices.initial_cov, (2, 2))
-            start = np.tile(self.model.matrices.initial_mean, 2)
-            model = model.replace(initial_mean=start, initial_cov=twice)
         c, laws = model.channels, [self.selector, *(place.cov for place in self.destinations)]
         shared = len(self.selector) % c == 0 and all(interleaves(law, c) for law in laws)
         problem = pose(model, *observations(y, model.m), times, None, observation_cov)
         return problem.replace(most_channels=c if shared else 1)
+
+    def _including(
+        self, y: Any, times: Any, at: Any, observation_cov: Any
+    ) -> tuple[Problem, Array | slice, Rows]:
+        problem = self._pose(y, times, observation_cov).replace(most_channels=1)
+        return verbs.including(verbs.as_gaussian(problem, self.model.tails), at)
+
+    def _named(self, choice: mixture.Choice, rows: Rows) -> tuple[Any, Any]:
+        which = 0 if rows.form == "single" else slice(None)
+        return choice.destination[which, 0][()], self.arrivals[choice.arrival[which, 0]]
 
     def _weigh(self, problem: Problem, *, online: bool) -> tuple[Problem, Array | float]:
         tails = self.model.tails
@@ -195,51 +293,10 @@ class Bridge(Frozen):
         found = robust.weigh_forwards(problem, tails) if online else robust.weigh(problem, tails)[0]
         return found.problem, found.penalty
 
-    def _posterior(self, problem: Problem, rows: Array) -> tuple[_Posterior, Array]:
+    def _posterior(self, problem: Problem, rows: Array) -> tuple[mixture.Posterior, Array]:
         """The posterior at `rows`, and the free model's log-likelihood of each series."""
-        c, n = problem.channels, self.selector.shape[1]
-        arrivals = problem.clock.read("arrivals", self.arrivals) if problem.clock else self.arrivals
-        with np.errstate(divide="ignore"):
-            goals = Goals(
-                self.selector[::c, ::c],
-                np.array([[place.mean.reshape(-1, c) for place in self.destinations]]),
-                np.array([[place.cov[::c, ::c] for place in self.destinations]]),
-                arrivals[None],
-                np.log(self.prior.T)[None],
-                self.meaning,
-            )
-        states, free = passes.factored(problem, rows)
-        moments, parts = problem.moments, []
-        now, began = moments[rows], moments[problem.rows.starts[problem.rows.owners()[rows]]]
-        size = max(1, scoring.COMPONENTS // (self.prior.size * problem.sizes[0]))
-        for part in (slice(k, k + size) for k in range(0, len(rows), size)):
-            some = states.take(part)
-            model = self.model.matrices.for_kernels(c)
-            scores = scoring.score(*model, goals, some, now[part], began[part])
-            probability, log_ratio = scoring.normalise(scores.log_weight)
-            mu, S, flat = scoring.mixture(probability, scores)
-            U = spread_channels(some.U, c)[..., :n]
-            mean = some.mean.mT.reshape(len(U), -1)[:, :n] + (mu[:, None] @ U)[:, 0]
-            cov = U.mT @ S @ U
-            unknown = (flat[..., None] & (U != 0)).any(axis=1)
-            cov = np.where(unknown[..., None] & np.eye(n, dtype=bool), np.inf, cov / 2 + cov.mT / 2)
-            parts.append((probability.mT, log_ratio, mu, S, flat, mean, cov))
-        found = _Posterior(*map(np.concatenate, zip(*parts, strict=True)))
-        if not np.isfinite(found.log_ratio).all():
-            k = int(np.isfinite(found.log_ratio).argmin())
-            when = f"time {now[k]:g}" if problem.clock and not problem.clock.origin else None
-            raise InputError(
-                f"no destination can be reached from {when or problem.rows.where(rows[k])}: "
-                + (
-                    "add later arrivals"
-                    if now[k] >= arrivals.max()
-                    else "the model has no noise "
-                    "that leads there, or the prior rules out the arrivals that are left"
-                )
-            )
-        variances = np.einsum("kii->ki", found.cov)
-        np.maximum(variances, 0.0, out=variances)  # rounding, where the value is zero
-        return found, free
+        queries, free = mixture.ask(problem, rows)
+        return mixture.posterior(self, problem, queries), free
 
 
 def _read_arrivals(model: LinearModel, arrivals: Any) -> Array:
@@ -254,11 +311,8 @@ def _read_arrivals(model: LinearModel, arrivals: Any) -> Array:
     return times
 
 
-def _smooth_from(problem: Problem, end: _Posterior, n: int) -> tuple[Array, Array]:
-    """Given the last state the past is the free model's, so one backward pass serves them all."""
-    variances = np.where(end.flat, np.inf, 0.0)
-    law = np.concatenate([end.mu[:, None], end.S, variances[:, None]], axis=1)
-    out = passes.run_smoother(problem, end=law)
+def _smooth_from(problem: Problem, end: Array, n: int) -> tuple[Array, Array]:
+    out = passes.run_smoother(problem, end=end)
     return out.mean[:, :n, 0], out.cov[:, :n, :n]
 
 
@@ -272,5 +326,5 @@ def _estimate(
         shape(joint.sum(axis=-1)),
         shape(joint.sum(axis=-2)),
         shape(joint),
-        batched=rows.form != "single",
+        rows=asked,
     )

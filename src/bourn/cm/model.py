@@ -1,50 +1,125 @@
-"""Conditionally Markov sequences: Markov, once their destination is known."""
+"""Conditionally Markov sequences: Markov, once one of their ends is known."""
 
-import dataclasses
-from typing import Any, Self, TypeVar
+import functools
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bourn.cm.destination import carry, read_selector
-from bourn.cm.kernels.induce import induce, induce_layout
+from bourn.cm import forms, laws, learning, precision, responses, structure
+from bourn.cm.chain import Anchor, Chain, from_arguments, read_anchor
+from bourn.cm.destination import read_selector
+from bourn.cm.induction import in_steps, pin
+from bourn.cm.journey import Journey
 from bourn.core import checks
-from bourn.core.arrays import Array, frozen
-from bourn.core.batch import Batch
+from bourn.core.arrays import Array
+from bourn.core.clock import stamps
 from bourn.core.errors import InputError
-from bourn.core.frozen import Frozen
 from bourn.core.gaussian import Gaussian
-from bourn.core.results import Estimate, Forecast, Moments, Simulation
-from bourn.core.series import observations
-from bourn.gaussian import verbs
+from bourn.core.recipe import Recipe, arrays_in, rebuilt
+from bourn.core.results import Estimate
+from bourn.core.series import Rows
 from bourn.gaussian.base import LinearModel
-from bourn.gaussian.kernels.tails import Tails
-from bourn.gaussian.matrices import Matrices, discretise
-from bourn.gaussian.problem import Problem, pose
+from bourn.gaussian.discrete import LinearGaussian
+from bourn.gaussian.kernels.plan import System
+from bourn.gaussian.problem import Problem
+from bourn.gaussian.robust import GAUSSIAN
 
-M = TypeVar("M", bound=Moments)
+_SENSOR = "observation", "observation_cov", "observation_offset", "observation_dof"
 
 
-class CM(Frozen):
-    """The states x[0], ..., x[N] on their way to a destination a, which x[N] reaches::
+class CM(Journey):
+    """The states x[0], ..., x[N], each of which follows from the one before and from an end a::
 
-        x[k+1] = transition[k] x[k] + destination_gain[k] a + offset[k] + N(0, transition_cov[k])
+        x[k+1] = transition[k] x[k] + gain[k] a + offset[k] + N(0, transition_cov[k])
 
-    `endpoints` is the joint law of x[0] and a. Build one with `CM.induced`. The verbs are those of
-    `LinearGaussian`, and a `y` with fewer than N + 1 rows is the beginning of the sequence.
+    With `endpoints`, the law of x[0] and a, the model is CM_L: a is x[N], and the stacks have
+    N - 1 entries; or a is `selector` times x[N], and they have N. With `initial`, the law of x[0],
+    it is CM_F: a is x[0], and they have N. If no matrix is a stack, give N as `steps`. `mean`
+    gives the states' means in place of offsets. The sensor is that of `LinearGaussian`, and by
+    default sees each state exactly. See docs/cm.md.
     """
 
-    steps: int
+    anchor: Anchor  # which end a is
     transition: Array
-    destination_gain: Array
+    gain: Array
     offset: Array
     transition_cov: Array
-    endpoints: Gaussian
-    matrices: Matrices  # of the Markov sequence (x[k], a)
-    tails: Tails
+    endpoints: Gaussian | None
+    initial: Gaussian
+    selector: Array
+    observation: Array
+    observation_cov: Array
+    observation_offset: Array
+    observation_dof: float | None
+    _chain: Chain
+    _relation: Array | None = None  # of `Induced`, if the model is
 
-    def __init__(self) -> None:
-        raise InputError("build a CM model with CM.induced(model, steps=, endpoints=)")
+    def __init__(
+        self,
+        transition: ArrayLike,
+        gain: ArrayLike,
+        transition_cov: ArrayLike,
+        endpoints: laws.Law | None = None,
+        *,
+        initial: Gaussian | None = None,
+        offset: ArrayLike | None = None,
+        mean: ArrayLike | None = None,
+        steps: int | None = None,
+        selector: ArrayLike | None = None,
+        observation: ArrayLike | None = None,
+        observation_cov: ArrayLike | None = None,
+        observation_offset: ArrayLike | None = None,
+        observation_dof: float | None = None,
+    ) -> None:
+        given = dict(locals())
+        chain, checked = from_arguments(given)
+        self._begin(chain, {name: given[name] for name in _SENSOR})
+        self.recipe.arguments.update(checked)
+
+    @classmethod
+    def _of(cls, chain: Chain, sensor: dict[str, Any], rows: Rows | None = None) -> Self:
+        self = cls.__new__(cls)
+        self._begin(chain, sensor, rows)
+        return self
+
+    def _begin(self, chain: Chain, sensor: dict[str, Any], rows: Rows | None = None) -> None:
+        for name in sensor.keys() - set(_SENSOR):
+            raise InputError(f"{name} is not one of the sensor's arguments, {', '.join(_SENSOR)}")
+        n, given = chain.n, {k: v for k, v in sensor.items() if v is not None}
+        m = checks.size("observation", given.setdefault("observation", np.eye(n)), -2)
+        given.setdefault("observation_cov", np.zeros((m, m)))
+        still = LinearGaussian(np.eye(n), np.zeros((n, n)), **given)
+        if still.matrices.horizon not in (None, chain.steps + 1):
+            raise InputError(
+                f"the sensor is for {still.matrices.horizon} states; there are {chain.steps + 1}"
+            )
+        self._carry(still.matrices, chain[:3], chain.ends, still.tails, rows)
+        own = slice(chain.steps - chain.copies_last)
+        stacks = {
+            "transition": chain.A,
+            "gain": chain.B,
+            "offset": chain.b,
+            "transition_cov": chain.G,
+        }
+        last = chain.anchor == "last"
+        arguments: dict[str, Any] = {
+            **{name: stack[own] if own.stop else stack[0] for name, stack in stacks.items()},
+            "endpoints" if last else "initial": chain.ends if last else chain.origin,
+            "steps": chain.steps,
+            **({"selector": chain.selector} if last and not chain.copies_last else {}),
+            **{name: getattr(still, name) for name in _SENSOR},
+        }
+        self._set(
+            **{name: stack[own] for name, stack in stacks.items()},
+            **{name: arguments[name] for name in _SENSOR},
+            anchor=chain.anchor,
+            endpoints=chain.ends if last else None,
+            initial=chain.origin,
+            selector=checks.finite("selector", chain.selector),
+            recipe=Recipe(CM, arguments),
+            _chain=chain,
+        )
 
     @classmethod
     def induced(
@@ -52,135 +127,193 @@ class CM(Frozen):
         model: LinearModel,
         steps: int | None = None,
         *,
-        endpoints: Gaussian,
+        endpoints: laws.Law,
         times: Any = None,
         selector: ArrayLike | None = None,
     ) -> Self:
         """Keep how `model` moves between given ends, and give the ends the law `endpoints`.
 
-        That law is on the first state followed by the destination: the last state, what the model
-        observes of it, or `selector` times it. A continuous-time model takes the N + 1 `times` of
-        the states in place of `steps`. The model's own initial law plays no part.
+        That law is on the first state and the destination: the last state, what the model observes
+        of it, or `selector` times it. A continuous-time model takes the N + 1 `times` of the states
+        in place of `steps`. The model's own initial law plays no part. The result is reciprocal.
         """
-        markov = _discrete(model, steps, times)
-        n, last = markov.n, (markov.horizon or 0) - 1
-        if not isinstance(endpoints, Gaussian) or len(endpoints.mean) <= n:
-            raise InputError(
-                f"endpoints must be a bourn.Gaussian on the first state ({n} components) "
-                "followed by the destination"
-            )
-        p = len(endpoints.mean) - n
-        gains, G = np.empty((last, n + p + 1, n)), np.empty((last, n, n))
-        stacks = markov.transition, markov.transition_cov, markov.transition_offset
-        layout, inputs = induce_layout(n, p), (*stacks, read_selector(markov, p, selector))
-        F, Q, offset, D = map(frozen, inputs)
-        if not induce(layout, layout.allocate(), F, Q, offset, D, gains, G):
-            raise InputError(
-                f"the model's noise cannot reach every destination in {last} steps; "
-                "take more steps, or a destination of fewer components"
-            )
-        G = G / 2 + G.mT / 2
-        moving = markov.replace(
-            transition=gains[:, :n].mT, transition_cov=G, transition_offset=gains[:, -1]
-        )
-        joint = carry(moving, p).replace(initial_mean=endpoints.mean, initial_cov=endpoints.cov)
-        joint.transition[:, :n, n:] = gains[:, n:-1].mT
-        self = cls.__new__(cls)
-        self._set(
-            steps=last,
-            transition=frozen(joint.transition)[:, :n, :n],
-            destination_gain=frozen(joint.transition)[:, :n, n:],
-            offset=frozen(joint.transition_offset)[:, :n],
-            transition_cov=frozen(joint.transition_cov)[:, :n, :n],
-            endpoints=endpoints,
-            matrices=joint,
-            tails=model.tails,
-        )
+        markov, rows = in_steps(model, steps, times)
+        n, last, law = markov.n, rows.total - 1, laws.read("endpoints", endpoints)
+        ends = laws.joint("endpoints", law, n)
+        D = read_selector(markov, len(ends.mean) - n, selector)
+        *stacks, relation = pin(markov, 0, last, D, np.full(len(D), last))
+        chain = Chain(stacks[0], stacks[1], stacks[2], ends, D, "last")
+        if chain.copies_last:  # exactly, also where the noise is singular
+            chain.AB[-1], chain.b[-1], chain.G[-1] = np.eye(n, 2 * n, n), 0.0, 0.0
+        self = cls._of(chain, _sensor_of(model), rows)
+        arguments = {
+            "model": model,
+            "steps": last if times is None else None,
+            "endpoints": law,
+            "times": None if times is None else np.array(stamps("times", times)),
+            "selector": D,
+        }
+        self._set(recipe=Recipe(CM.induced, arguments), _relation=relation)
         return self
 
-    def filter(self, y: Any, *, observation_cov: Any = None) -> Estimate:
-        """Each state of `y`'s steps, given the observations up to it."""
-        return self._states(verbs.filter(self._pose(y, observation_cov), self.tails))
+    @classmethod
+    def from_precision(
+        cls,
+        precision: Any,
+        size: int = 1,
+        *,
+        anchor: Anchor = "last",
+        mean: ArrayLike = 0.0,
+        tolerance: float = structure.TOLERANCE,
+        **sensor: Any,
+    ) -> Self:
+        """The CM_L or CM_F model with that precision, dense or sparse, for states of `size`."""
+        chain = _read_precision(precision, size, read_anchor(anchor), tolerance)
+        return cls._of(chain.centred(mean), sensor)
 
-    def smooth(self, y: Any, *, observation_cov: Any = None) -> Estimate:
-        """All N + 1 states, given all the observations."""
-        problem = self._pose(y, observation_cov)
-        rows = problem.rows
-        if (rows.lengths <= self.steps).any():
-            missing = rows.resized(self.steps + 1 - rows.lengths)
-            problem, _ = problem.with_rows(np.full(missing.total, self.steps), missing)
-        return self._states(verbs.smooth(problem, self.tails))
+    @classmethod
+    def from_parts(
+        cls,
+        markov: LinearGaussian,
+        gamma: ArrayLike,
+        endpoint: Gaussian,
+        *,
+        anchor: Anchor = "last",
+        selector: ArrayLike | None = None,
+        **sensor: Any,
+    ) -> Self:
+        """The inverse of `parts`. The sensor is that of `markov`, unless it is given."""
+        chain = forms.from_parts(markov, gamma, endpoint, read_anchor(anchor), selector)
+        return cls._of(chain, _sensor_of(markov) | sensor)
 
-    def log_likelihood(self, y: Any, *, observation_cov: Any = None) -> Any:
-        """The log density of the observed values: a float, or one for each series of a batch."""
-        return verbs.log_likelihood(self._pose(y, observation_cov), self.tails)
+    @classmethod
+    def from_neighbours(
+        cls, centre: ArrayLike, coupling: ArrayLike, endpoints: laws.Law, **sensor: Any
+    ) -> Self:
+        """The reciprocal model with those `neighbours` equations, whose noise has mean zero."""
+        return cls._of(forms.from_neighbours(centre, coupling, endpoints), sensor)
 
-    def forecast(self, y: Any, steps: int = 1, *, observation_cov: Any = None) -> Forecast:
-        """The laws of the next `steps` states and observations, which must not pass x[N]."""
-        problem = self._pose(y, observation_cov, ahead=checks.count("steps", steps))
-        at, asked = problem.next_steps(steps)
-        found = verbs.forecast(*verbs.extend(problem, self.tails, at, asked), asked)
-        return dataclasses.replace(found, states=self._states(found.states))
+    @classmethod
+    def learn(
+        cls,
+        paths: Any,
+        model: LinearModel | None = None,
+        *,
+        anchor: Anchor = "last",
+        times: Any = None,
+        selector: ArrayLike | None = None,
+        **sensor: Any,
+    ) -> Self:
+        """A model of complete trajectories of the state, whose ends have their sample law.
 
-    def simulate(
-        self, steps: int | None = None, *, rng: Any = None, series: int | None = None
-    ) -> Simulation:
-        """Draw all N + 1 states, or the first `steps`; or, with `series`, that many such paths."""
-        steps = self.steps + 1 if steps is None else checks.count("steps", steps)
-        lead = () if series is None else (checks.count("series", series),)
-        blank = np.zeros((*lead, steps, self.matrices.m))
-        drawn = verbs.simulate(self._pose(blank, None), self.tails, rng)
-        return dataclasses.replace(drawn, states=drawn.states[..., : self.offset.shape[1]].copy())
-
-    def _pose(self, y: Any, observation_cov: Any, ahead: int = 0) -> Problem:
-        flat, rows = observations(y, self.matrices.m)
-        if rows.lengths.max() + ahead > self.steps + 1:
+        With no `model`, each step is a regression of its own, and the paths must be of one length.
+        With one, the result is induced by it, with its noise multiplied by the most likely factor,
+        and has the steps or `times` of the longest path.
+        """
+        flat, rows = learning.read_paths(paths)
+        if model is None:
+            if times is not None or selector is not None:
+                raise InputError("times= and selector= need model=")
+            return cls._of(learning.regress(flat, rows, read_anchor(anchor)), sensor)
+        if sensor or anchor != "last" or getattr(model, "size", 0) != flat.shape[1]:
             raise InputError(
-                f"that makes {rows.lengths.max() + ahead} states, but the model reaches its "
-                f"destination with state number {self.steps + 1}"
+                f"model must be a linear model of the paths' {flat.shape[1]} states; it gives the "
+                "sensor, and the anchor is the last state"
             )
-        return pose(self.matrices, flat, rows, None, None, observation_cov)
-
-    def _states(self, found: M) -> M:
-        """Leave out the destination that was carried along."""
-        n = self.offset.shape[1]
-
-        def part(values: Any, index: Any) -> Any:
-            if isinstance(values, Batch):
-                return Batch.from_flat(values.values[index], values.offsets)
-            return values[index]
-
-        mean, cov = part(found.mean, np.s_[..., :n]), part(found.cov, np.s_[..., :n, :n])
-        return dataclasses.replace(found, mean=mean, cov=cov)
-
-    def __repr__(self) -> str:
-        return f"<CM: {self.offset.shape[1]} states, {self.steps} steps to its destination>"
-
-
-def _discrete(model: LinearModel, steps: int | None, times: Any) -> Matrices:
-    """The model's matrices in discrete time, with the horizon set."""
-    if not isinstance(model, LinearModel) or model.control is not None:
-        raise InputError("model must be a LinearGaussian or ContinuousLinear with no control")
-    if model.transition_dof is not None:
-        raise InputError("a CM model needs Gaussian process noise; leave out transition_dof")
-    markov = model.matrices
-    if markov.continuous == (times is None) or markov.continuous != (steps is None):
-        raise InputError("give times= for a continuous-time model, and steps= for a discrete one")
-    if markov.continuous:
-        moments, _ = observations(np.zeros(max(np.size(times), 2)), 1)[1].times(times)
-        flow = markov.for_kernels(1)[1]
-        assert flow is not None
-        F, Q, integral = discretise(flow, np.diff(moments))
-        return markov.replace(
-            continuous=False,
-            transition=F,
-            transition_cov=Q,
-            transition_offset=integral @ markov.transition_offset[0],
-            horizon=len(moments),
+        n, longest = model.size, int(rows.lengths.argmax())
+        p = n if selector is None else checks.size("selector", selector, -2)
+        D = read_selector(model.matrices, p, selector)
+        moments, _, rows = (None, None, rows) if times is None else rows.times(times)
+        factor = learning.noise_factor(model, flat, rows, moments, D)
+        noises = "transition_cov", "motion.intensity", "motion.diffusion"
+        scaled = rebuilt(model, {k: factor * v for k, v in arrays_in(model) if k in noises})
+        ends = learning.sample_law(np.hstack([flat[rows.starts[:-1]], flat[rows.lasts] @ D.T]))
+        when = (
+            {"steps": rows[longest].total - 1} if times is None else {"times": rows[longest].labels}
         )
-    horizon = checks.count("steps", steps) + 1
-    if markov.horizon not in (None, horizon):
-        raise InputError(
-            f"steps is {steps}, but the model has {(markov.horizon or 0) - 1} transitions"
+        return cls.induced(scaled, endpoints=ends, selector=D, **when)
+
+    def classify(self, tolerance: float = structure.TOLERANCE) -> structure.Kind:
+        """The narrowest of "markov", "reciprocal", "cm_l" and "cm_f".
+
+        An equation holds if it is out by less than `tolerance` times the size of its terms.
+        """
+        return structure.of_chain(
+            self._chain, checks.positive("tolerance", tolerance), self._relation
         )
-    return markov.replace(horizon=horizon)
+
+    def precision(self) -> Any:
+        """The inverse covariance of all the states end to end, as a `scipy.sparse.csr_array`."""
+        blocks, kind = precision.of_chain(self._chain), self.classify(2.0**-40)
+        if kind == "markov":  # then these hold only rounding
+            blocks.border[:] = 0.0
+        elif kind == "reciprocal":
+            blocks.border[1:-1] = 0.0
+        return precision.assemble(blocks, self.anchor)
+
+    def boundary(self, first: Literal["origin", "destination"]) -> tuple[laws.Link, laws.Link]:
+        """The `endpoints` as a pair: the law of the `first` end, and of the other given it."""
+        if self.endpoints is None or first not in ("origin", "destination"):
+            raise InputError(
+                'a CM_L model has a boundary form with "origin" or "destination" first'
+            )
+        origin, destination = slice(self.size), slice(self.size, None)
+        if first == "origin":
+            return laws.split(self.endpoints, origin, destination)
+        return laws.split(self.endpoints, destination, origin)[::-1]
+
+    def parts(self) -> forms.Parts:
+        """The sequence as a Markov one plus a multiple of its endpoint."""
+        return forms.to_parts(self._chain, _sensor_of(self))
+
+    def neighbours(self) -> forms.Neighbours:
+        """A reciprocal model as equations between each state and its two neighbours."""
+        self._require_reciprocal()
+        return forms.to_neighbours(self._chain)
+
+    def reversed(self) -> Self:
+        """The backward model: that of x[N], ..., x[0]. CM_L becomes CM_F, and CM_F CM_L."""
+        sensor = {
+            name: value[::-1] if np.ndim(value) > 2 - name.endswith("offset") else value
+            for name, value in _sensor_of(self).items()
+        }
+        return self._of(forms.reverse(self._chain), sensor)
+
+    def anchored(self, anchor: Anchor) -> Self:
+        """The same sequence, conditioned on the whole of that end. A change needs it reciprocal."""
+        if read_anchor(anchor) == self.anchor and (anchor == "first" or self._chain.copies_last):
+            return self
+        self._require_reciprocal()
+        return self._of(forms.anchored(self._chain, anchor), _sensor_of(self), self._rows)
+
+    def inducing(self, reach_cov: ArrayLike | None = None) -> LinearGaussian:
+        """A Markov model that induces this reciprocal one.
+
+        There is one for each `reach_cov`, which is its covariance of x[N] given x[0].
+        """
+        self._require_reciprocal()
+        F, Q, shift = forms.inducing(self.anchored("last")._chain, reach_cov)
+        return LinearGaussian(
+            F, Q, initial=self.initial, transition_offset=shift, **_sensor_of(self)
+        )
+
+    def _require_reciprocal(self) -> None:
+        if self._relation is None:
+            forms.require_reciprocal(self._chain)
+
+    @functools.cached_property
+    def _responses(self) -> System:
+        return responses.whitened(self._chain, self.matrices)
+
+    def _smooth(self, problem: Problem) -> Estimate:
+        found = responses.smooth(self._responses, problem) if self.tails == GAUSSIAN else None
+        return super()._smooth(problem) if found is None else found
+
+
+def _sensor_of(model: Any) -> dict[str, Any]:
+    return {name: getattr(model, name) for name in _SENSOR}
+
+
+def _read_precision(matrix: Any, size: int, anchor: Anchor, tolerance: float) -> Chain:
+    entries = precision.read_precision(matrix, size, checks.positive("tolerance", tolerance))
+    return precision.to_chain(entries, anchor)

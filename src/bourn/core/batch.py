@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from bourn.core import labels
 from bourn.core.arrays import Array, frozen
 from bourn.core.clock import stamps
 from bourn.core.errors import InputError
@@ -19,11 +20,13 @@ class Batch:
 
     values: Array
     offsets: Array
+    labels: Any = None  # the series' own indexes end to end, if they were data frames
 
     def __init__(self, series: Iterable[Any]) -> None:
         if not np.iterable(series):
             raise InputError("a Batch takes a list of series")
-        parts = [stamps(f"series {i} of the batch", part) for i, part in enumerate(series)]
+        given = [labels.split(part) for part in series]
+        parts = [stamps(f"series {i} of the batch", part) for i, (part, _) in enumerate(given)]
         if not parts:
             raise InputError("a Batch needs at least one series")
         for i, part in enumerate(parts):
@@ -38,6 +41,7 @@ class Batch:
                 raise InputError(f"series 0 and {i} of the batch mix dates with plain numbers")
         self.values = np.concatenate(parts)
         self.offsets = frozen(np.cumsum([0, *map(len, parts)]), np.int64)
+        self.labels = labels.joined([index for _, index in given])
 
     @classmethod
     def from_flat(cls, values: Any, offsets: Any) -> Self:

@@ -1,7 +1,8 @@
 """Turn what a user passes into checked arrays, or say what is wrong with it."""
 
+import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,8 @@ def _masked(values: Any) -> Any:
 
 def numbers(name: str, values: Any) -> Array:
     """`values` as float64, with NaN where they are masked. Not a copy, if it need not be."""
+    if type(values) is np.ndarray and values.dtype == np.float64:
+        return values
     try:
         array = np.ma.asarray(_masked(values)) if has_mask(values) else np.asarray(values)
         if array.dtype.kind in "cmM":
@@ -55,32 +58,62 @@ def shaped(name: str, values: Any, shape: tuple[int, ...], *, stack: bool = Fals
     """
     array = finite(name, values)
     if array.ndim < len(shape) and array.shape == shape[len(shape) - array.ndim :]:
-        array = array.reshape(shape) if array.size == np.prod(shape) else array
+        array = array.reshape(shape) if array.size == math.prod(shape) else array
     if array.shape != shape and not (stack and array.shape[1:] == shape and len(array)):
         stacked = f", or {('steps', *shape)} if it varies".replace("'", "") if stack else ""
         raise InputError(f"{name} has shape {array.shape}; it must have shape {shape}{stacked}")
     return array
 
 
+def size(name: str, values: Any, axis: int) -> int:
+    """The rows (axis -2) or columns (axis -1) of a matrix that may be written as a scalar."""
+    shape = numbers(name, values).shape
+    if 0 in shape[-2:]:
+        raise InputError(f"{name} has shape {shape}; it must not be empty")
+    return int((1, 1, *shape)[axis])
+
+
 def covariance(name: str, values: Any, size: int, *, stack: bool = False) -> Array:
     """A symmetric positive semi-definite matrix, judged in a way that ignores the units."""
     cov = shaped(name, values, (size, size), stack=stack)
-    variances = np.diagonal(cov, axis1=-2, axis2=-1)
+    if cov.ndim == 2 and np.count_nonzero(cov) == np.count_nonzero(cov.diagonal() > 0):
+        return cov
+    cov.flags.writeable = True  # it is our own copy
+    entries = cov.reshape(-1, size, size)
+    for start in range(0, len(entries), _CHUNK):
+        part = entries[start : start + _CHUNK]
+        for bad, why in _faults(part):
+            if bad.any():
+                step = f"[{start + np.argwhere(bad)[0, 0]}]" if cov.ndim == 3 else ""
+                raise InputError(f"{name}{step} is not a covariance: {why}")
+        part[:] = part / 2 + part.mT / 2
+    return frozen(cov)
 
-    def refuse(bad: Array, why: str) -> None:
-        if bad.any():
-            step = f"[{np.argwhere(bad)[0, 0]}]" if cov.ndim == 3 else ""
-            raise InputError(f"{name}{step} is not a covariance: {why}")
 
-    refuse(variances < 0, "it has a negative variance")
+def _faults(cov: Array) -> Iterator[tuple[Array, str]]:
+    variances, size = cov.diagonal(0, -2, -1), cov.shape[-1]
+    yield variances < 0, "it has a negative variance"
     spread = np.sqrt(variances)
     scale = spread[..., :, None] * spread[..., None, :]
-    refuse(abs(cov - cov.mT) > ROUNDING * scale, "it is not symmetric")
-    refuse(abs(cov) > (1 + ROUNDING) * scale, "it implies a correlation above 1")
+    yield abs(cov - cov.mT) > ROUNDING * scale, "it is not symmetric"
+    yield abs(cov) > (1 + ROUNDING) * scale, "it implies a correlation above 1"
     if size > 2:
         least = np.linalg.eigvalsh(cov / np.where(scale > 0, scale, 1.0))[..., :1]
-        refuse(least < -size * ROUNDING, "it is not positive semi-definite")
-    return frozen(cov / 2 + cov.mT / 2)
+        yield least < -size * ROUNDING, "it is not positive semi-definite"
+
+
+def level(value: Any) -> float:
+    share = float(shaped("level", value, ()))
+    if not 0 < share < 1:
+        raise InputError(f"level is {share:g}; it must be a probability, such as 0.9")
+    return share
+
+
+def generator(rng: Any) -> "np.random.Generator":
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng must be a seed or a numpy Generator, not {rng!r}") from None
 
 
 def positive(name: str, value: Any) -> float:

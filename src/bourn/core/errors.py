@@ -3,3 +3,7 @@
 
 class InputError(ValueError):
     """An argument or a file cannot be used. The message says which, why, and what to do."""
+
+
+class ConvergenceWarning(RuntimeWarning):
+    """A fit stopped short of a maximum. Its result says why."""

@@ -1,9 +1,33 @@
 """The base of every model: a value that does not change once it is built."""
 
-from typing import Any
+import functools
+import inspect
+from typing import Any, Self
+
+from bourn.core.errors import InputError
+from bourn.core.recipe import Recipe, rebuilt
+
+
+@functools.cache
+def _argument_names(cls: type) -> list[str]:
+    return list(inspect.signature(cls).parameters)
 
 
 class Frozen:
+    """Each argument of the constructor is kept, checked, as the attribute of the same name."""
+
+    @functools.cached_property
+    def recipe(self) -> Recipe:
+        cls: type = type(self)
+        return Recipe(cls, {name: getattr(self, name) for name in _argument_names(cls)})
+
+    def replace(self, **changes: Any) -> Self:
+        """The same, with some of its constructor's arguments changed."""
+        for name in changes.keys() - self.recipe.arguments.keys():
+            raise InputError(f"{name} is not one of {', '.join(self.recipe.arguments)}")
+        changed: Self = rebuilt(self, changes)
+        return changed
+
     def _set(self, **fields: Any) -> None:
         """For constructors."""
         self.__dict__.update(fields)

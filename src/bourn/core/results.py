@@ -1,9 +1,11 @@
 """What the verbs return. For a batch, fields have its form and ``result[i]`` is series i."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from bourn.core import consistency, frames, plots
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
@@ -11,13 +13,15 @@ from bourn.core.series import Rows
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
-    batched: bool = dataclasses.field(default=False, repr=False)
+    rows: Rows = dataclasses.field(repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rows", self.rows.detached())
 
     def __getitem__(self, series: int) -> Self:
-        if not self.batched:
+        if self.rows.form == "single":
             raise InputError("this is the result for one series; index its fields instead")
         fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
-        del fields["batched"]
         own: dict[str, Any] = {k: v if v is None else v[series] for k, v in fields.items()}
         return type(self)(**own)
 
@@ -28,6 +32,48 @@ class Moments(Result):
 
     mean: Any
     cov: Any
+
+    def to_frame(self, names: Sequence[str] | None = None, level: float = 0.9) -> Any:
+        """A row for each step: each component's mean, its `_sd`, and its `_low` and `_high`.
+
+        The frame is pandas, with the data's index, if the data were; and otherwise Polars.
+        """
+        return frames.frame(self.rows, frames.bands(*self._flat(), names, level))
+
+    def plot(
+        self,
+        components: int | Sequence[int] | None = None,
+        *,
+        names: Sequence[str] | None = None,
+        level: float = 0.9,
+        observations: Any = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw each component against time, in a band that holds `level`. Returns the axes.
+
+        Column i of `observations` is drawn as dots beside the i-th of `components`.
+        """
+        columns = frames.bands(*self._flat(), names, level)
+        return plots.over_time(self.rows, columns, components, level, observations, ax)
+
+    def plot_path(
+        self,
+        components: tuple[int, int] = (0, 1),
+        *,
+        names: Sequence[str] | None = None,
+        level: float = 0.9,
+        observations: Any = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw one component against another, with ellipses that hold `level`. Returns the axes."""
+        return plots.in_plane(self.rows, *self._flat(), components, names, level, observations, ax)
+
+    def nees(self, truth: Any, level: float = 0.95) -> consistency.ChiSquare:
+        """The squared error of each mean from the true state, normalised by its covariance."""
+        return consistency.nees(self.rows, *self._flat(), truth, level)
+
+    def _flat(self) -> tuple[Array, Array]:
+        return self.rows.flat(self.mean), self.rows.flat(self.cov)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,17 +99,55 @@ class Forecast(Result):
     @classmethod
     def of(cls, rows: Rows, states: tuple[Array, Array], observations: tuple[Array, Array]) -> Self:
         """From flat means and covariances."""
-        batched = rows.form != "single"
         first, second = (
-            Moments(rows.per_row(mean), rows.per_row(cov), batched=batched)
+            Moments(rows.per_row(mean), rows.per_row(cov), rows=rows)
             for mean, cov in (states, observations)
         )
-        return cls(first, second, batched=batched)
+        return cls(first, second, rows=rows)
+
+    def to_frame(self, names: Sequence[str] | None = None, level: float = 0.9) -> Any:
+        """That of the `observations`, whose components are called y0, y1, ... by default."""
+        return self.observations.to_frame(self._names(names), level)
+
+    def plot(self, components: Any = None, *, names: Any = None, **options: Any) -> Any:
+        """That of the `observations`."""
+        return self.observations.plot(components, names=self._names(names), **options)
+
+    def _names(self, names: Sequence[str] | None) -> Sequence[str]:
+        return frames.read_names(names, self.rows.flat(self.observations.mean).shape[1], "y")
 
 
 @dataclass(frozen=True, eq=False)
-class Simulation(Result):
-    """Drawn `states` (steps, n) and `observations` (steps, m)."""
+class Path(Result):
+    """A value of the `states` (steps, n)."""
 
     states: Any
+
+    def to_frame(self, names: Sequence[str] | None = None) -> Any:
+        """A row for each step, as `Moments.to_frame` gives."""
+        return frames.frame(self.rows, self._columns(names))
+
+    def plot(
+        self,
+        components: int | Sequence[int] | None = None,
+        *,
+        names: Sequence[str] | None = None,
+        observations: Any = None,
+        ax: Any = None,
+    ) -> Any:
+        """Draw each component against time. Returns the axes."""
+        columns = frames.values(self.rows.flat(self.states), names, "x")
+        return plots.over_time(self.rows, columns, components, None, observations, ax)
+
+    def _columns(self, names: Sequence[str] | None) -> frames.Columns:
+        return frames.values(self.rows.flat(self.states), names, "x")
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation(Path):
+    """Drawn `states` (steps, n) and `observations` (steps, m)."""
+
     observations: Any
+
+    def _columns(self, names: Sequence[str] | None) -> frames.Columns:
+        return super()._columns(names) + frames.values(self.rows.flat(self.observations), None, "y")

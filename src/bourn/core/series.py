@@ -1,12 +1,14 @@
 """The three forms of data (one series, a stack of equal ones, a Batch) as one run of rows."""
 
+import dataclasses
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from bourn.core import checks
+from bourn.core import checks, labels
 from bourn.core.arrays import Array, frozen
 from bourn.core.batch import Batch
 from bourn.core.clock import Clock, stamps
@@ -19,6 +21,8 @@ class Rows:
 
     starts: Array
     form: Literal["single", "stack", "ragged"]
+    labels: Any = None  # one for each row; see `bourn.core.labels`
+    timed: bool = False  # whether those are times, and not steps
 
     @property
     def lengths(self) -> Array:
@@ -35,6 +39,33 @@ class Rows:
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    def __getitem__(self, series: int) -> "Rows":
+        if self.form == "single":
+            raise InputError("this is the result for one series; index its fields instead")
+        i = range(len(self))[operator.index(series)]
+        first, stop = self.starts[i : i + 2].tolist()
+        own = None if self.labels is None else self.labels[first:stop]
+        return Rows(frozen([0, stop - first], np.int64), "single", own, self.timed)
+
+    def labelled(self, given: Any, times: Array, model: Any) -> "Rows":
+        """With `times` as the labels; see `labels.of_times`."""
+        return Rows(self.starts, self.form, labels.of_times(given, times, model), True)
+
+    def continued(self, first: Array, stop: Array, form: Any = None) -> "Rows":
+        """Steps `first` to `stop` of each series, which may go on beyond its end."""
+        rows = self.resized(stop - first, form)
+        if self.form == "single":
+            own = labels.continued(self.labels, self.total, int(first[0]), int(stop[0]))
+        else:
+            own = rows.steps() + np.repeat(first, rows.lengths)
+        return dataclasses.replace(rows, labels=own)
+
+    def detached(self) -> "Rows":
+        """With labels that the caller cannot go on to change."""
+        if isinstance(self.labels, np.ndarray):
+            return dataclasses.replace(self, labels=self.labels.copy())
+        return self
 
     def owners(self) -> Array:
         """The series of each row."""
@@ -64,6 +95,21 @@ class Rows:
             batch.values, batch.offsets = flat, self.starts
             return batch
         return flat if self.form == "single" else flat.reshape(len(self), -1, *flat.shape[1:])
+
+    def per_draw(self, draws: Array) -> Any:
+        """(draws, rows, n) as (draws, steps, n) for one series. For many, entry i is series i's."""
+        if self.form == "ragged":
+            return np.split(draws, self.starts[1:-1], axis=1)
+        if self.form == "stack":
+            return draws.reshape(len(draws), len(self), -1, draws.shape[-1]).swapaxes(0, 1)
+        return draws
+
+    def flat(self, values: Any) -> Array:
+        """The inverse of `per_row`."""
+        if isinstance(values, Batch):
+            return values.values
+        array = np.asarray(values)
+        return array if self.form == "single" else array.reshape(-1, *array.shape[2:])
 
     def per_series(self, values: Array) -> Any:
         return float(values[0]) if self.form == "single" else values
@@ -118,8 +164,12 @@ class Rows:
             raise InputError(f"{name} has shape {np.shape(values)}; it must have shape {forms}")
         return flat, lengths
 
-    def times(self, values: Any) -> tuple[Array, Clock]:
-        """A time for each row, which never goes back within a series."""
+    def times(self, values: Any) -> tuple[Array, Clock, "Rows"]:
+        """A time for each row, which never goes back within a series; and the rows, so labelled."""
+        if values is None and labels.are_times(self.labels):
+            values = self.labels
+            if self.form != "single":
+                values = Batch.from_flat(values, self.starts)
         if values is None:
             raise InputError("a continuous-time model needs times=, one for each row of y")
         given = self.align("times", values, [()], stamps)
@@ -135,24 +185,27 @@ class Rows:
         row = checks.first_row(len(times) - 1, goes_back)
         if row is not None:
             raise InputError(f"times go back at {self.where(row + 1)}; sort the rows by time")
-        return frozen(times), clock
+        if labels.are_times(self.labels) and not labels.library(values):
+            return frozen(times), clock, self
+        return frozen(times), clock, self.labelled(values, given, self.labels)
 
 
 def observations(y: Any, size: int) -> tuple[Array, Rows]:
     """`y` as rows of `size` components, with NaN where one is missing."""
     if isinstance(y, Batch):
-        flat, rows = checks.numbers("y", y.values), Rows(y.offsets, "ragged")
+        flat, rows = checks.numbers("y", y.values), Rows(y.offsets, "ragged", y.labels)
         shape = y[0].shape
     else:
         if isinstance(y, list | tuple) and len({len(p) for p in y if np.ndim(p) > 1}) > 1:
             raise InputError("y holds series of different lengths; pass bourn.Batch(y)")
+        y, index = labels.split(y)
         flat = checks.numbers("y", y)
         shape, series = flat.shape, len(flat) if flat.ndim == 3 else 1
         form: Literal["stack", "single"] = "stack" if flat.ndim == 3 else "single"
         if flat.ndim == 3:
             flat = flat.reshape(shape[0] * shape[1], shape[2])
         length = len(flat) // max(series, 1) if flat.ndim else 0
-        rows = Rows(frozen(np.arange(series + 1) * length, np.int64), form)
+        rows = Rows(frozen(np.arange(series + 1) * length, np.int64), form, index)
     if flat.ndim == 1 and size == 1:
         flat = flat[:, None]
     if flat.shape[1:] != (size,):
@@ -167,3 +220,19 @@ def observations(y: Any, size: int) -> tuple[Array, Rows]:
     if row is not None:
         raise InputError(f"y is infinite at {rows.where(row)}; mark a missing value with NaN")
     return frozen(flat), rows
+
+
+def unobserved(steps: Any, size: int, series: int | None = None) -> Array:
+    """Data with nothing in it: one series of that many steps, or a stack of them."""
+    lead = () if series is None else (checks.count("series", series),)
+    return np.full((*lead, checks.count("steps", steps), size), np.nan)
+
+
+def unobserved_at(times: Any, size: int, series: int | None = None) -> Any:
+    """The same, shaped like `times`."""
+    if isinstance(times, Batch):
+        return Batch.from_flat(unobserved(len(times.values), size), times.offsets)
+    shape = stamps("times", times).shape
+    if len(shape) not in (1, 2) or 0 in shape:
+        raise InputError("times must list the times to draw at, such as numpy.arange(100)")
+    return unobserved(shape[-1], size, shape[0] if series is None and len(shape) == 2 else series)

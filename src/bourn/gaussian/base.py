@@ -1,7 +1,6 @@
 """What the linear Gaussian models have in common."""
 
 import math
-from typing import Any
 
 from bourn.core import checks
 from bourn.core.arrays import Array
@@ -23,6 +22,7 @@ class LinearModel(Frozen):
     observation_dof: float | None
     transition_dof: float | None
     # The form that the algorithms take, which is not for users and may change.
+    size: int  # how many of the states in `matrices` the user sees
     matrices: Matrices
     tails: Tails
 
@@ -34,20 +34,9 @@ class LinearModel(Frozen):
         transition_dof: float | None,
     ) -> None:
         dofs = {"observation_dof": observation_dof, "transition_dof": transition_dof}
-        tails = (
-            math.inf if v is None else min(checks.positive(k, v), _MOST_DOF)
-            for k, v in dofs.items()
-        )
-        self._set(matrices=matrices, tails=Tails(*tails), initial=initial, **dofs)
-        self._expose("observation", "observation_cov", "observation_offset", "control")
-        if not matrices.control.size:
-            self._set(control=None)
-
-    def _expose(self, *names: str) -> None:
-        stacks: dict[str, Any] = {name: getattr(self.matrices, name) for name in names}
-        self._set(
-            **{name: stack[0] if len(stack) == 1 else stack for name, stack in stacks.items()}
-        )
+        given = {k: v if v is None else checks.positive(k, v) for k, v in dofs.items()}
+        tails = Tails(*(math.inf if v is None else min(v, _MOST_DOF) for v in given.values()))
+        self._set(size=matrices.n, matrices=matrices, tails=tails, initial=initial, **given)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.matrices.n} states, {self.matrices.m} observed>"

@@ -1,21 +1,20 @@
 """The linear Gaussian model in continuous time, observed at any times."""
 
-from typing import Any
+from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from bourn.core import checks
-from bourn.core.batch import Batch
-from bourn.core.clock import stamps
+from bourn.core.diagnostics import Diagnostics
 from bourn.core.errors import InputError
-from bourn.core.results import Estimate, Forecast, Simulation
-from bourn.core.series import observations
-from bourn.gaussian import verbs
+from bourn.core.fits import Fit
+from bourn.core.results import Estimate, Forecast, Path, Simulation
+from bourn.core.series import observations, unobserved_at
+from bourn.gaussian import fitting, verbs
 from bourn.gaussian.base import LinearModel
 from bourn.gaussian.matrices import Initial, build
 from bourn.gaussian.motion import Motion
 from bourn.gaussian.problem import Problem, pose
+from bourn.gaussian.stream import Stream
 
 
 class ContinuousLinear(LinearModel):
@@ -45,7 +44,7 @@ class ContinuousLinear(LinearModel):
     ) -> None:
         if not isinstance(motion, Motion):
             raise InputError("motion must come from bourn.motion, as constant_velocity(...) does")
-        matrices = build(
+        matrices, checked = build(
             True,
             initial,
             transition=motion.drift,
@@ -57,7 +56,7 @@ class ContinuousLinear(LinearModel):
             observation_offset=observation_offset,
         )
         super().__init__(matrices, initial, observation_dof, transition_dof)
-        self._set(motion=motion)
+        self._set(motion=motion, **{k: v for k, v in checked.items() if "transition" not in k})
 
     def filter(
         self, y: Any, times: Any = None, *, controls: Any = None, observation_cov: Any = None
@@ -104,18 +103,64 @@ class ContinuousLinear(LinearModel):
         self, times: Any, *, rng: Any = None, series: int | None = None, controls: Any = None
     ) -> Simulation:
         """Draw the states and observations at `times`; or, with `series`, that many such paths."""
-        m = self.matrices.m
-        blank: Any
-        if isinstance(times, Batch):
-            blank = Batch.from_flat(np.zeros((len(times.values), m)), times.offsets)
-        else:
-            shape = stamps("times", times).shape
-            if len(shape) not in (1, 2) or 0 in shape:
-                raise InputError("times must list the times to draw at, such as numpy.arange(100)")
-            lead = shape[:-1] if series is None else (checks.count("series", series),)
-            blank = np.zeros((*lead, shape[-1], m))
+        blank = unobserved_at(times, self.matrices.m, series)
         return verbs.simulate(self._pose(blank, times, controls, None), self.tails, rng)
 
-    def _pose(self, y: Any, times: Any, controls: Any, observation_cov: Any) -> Problem:
+    def most_likely(
+        self,
+        y: Any,
+        times: Any = None,
+        *,
+        at: Any = None,
+        controls: Any = None,
+        observation_cov: Any = None,
+    ) -> Path:
+        """The most probable path through `times`, or `at`, given all the observations."""
+        problem = self._pose(y, times, controls, observation_cov)
+        return verbs.most_likely(verbs.smooth(problem, self.tails, at))
+
+    def sample_posterior(
+        self,
+        y: Any,
+        draws: int = 1,
+        *,
+        times: Any = None,
+        at: Any = None,
+        rng: Any = None,
+        controls: Any = None,
+        observation_cov: Any = None,
+    ) -> Any:
+        """Whole paths (draws, T, n) through `times`, or `at`. For a batch, each series'."""
+        problem = self._pose(y, times, controls, observation_cov)
+        return verbs.sample_posterior(problem, self.tails, draws, rng, at)
+
+    def diagnose(
+        self, y: Any, times: Any = None, *, controls: Any = None, observation_cov: Any = None
+    ) -> Diagnostics:
+        """The filter's standardised innovations, and tests of the model on them."""
+        return verbs.diagnose(self._pose(y, times, controls, observation_cov), self.tails)
+
+    def fit(
+        self,
+        y: Any,
+        times: Any = None,
+        *,
+        free: fitting.Free = None,
+        method: fitting.Method = "ml",
+        max_iterations: int = 1000,
+        controls: Any = None,
+        observation_cov: Any = None,
+    ) -> Fit[Self]:
+        """Find the most likely values of the `free` arguments. See docs/fitting.md."""
+        problem = self._pose(y, times, controls, observation_cov)
+        return fitting.fit(self, problem, free, method, max_iterations)
+
+    def stream(self, lag: int = 0) -> Stream:
+        """A live filter, which also smooths the `lag` steps before the latest."""
+        return Stream(self, lag, self.matrices, self)
+
+    def _pose(
+        self, y: Any, times: Any = None, controls: Any = None, observation_cov: Any = None
+    ) -> Problem:
         flat, rows = observations(y, self.matrices.m)
         return pose(self.matrices, flat, rows, times, controls, observation_cov)

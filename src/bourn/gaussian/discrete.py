@@ -1,19 +1,22 @@
 """The linear Gaussian model in discrete time."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bourn.core import checks
 from bourn.core.arrays import Array
+from bourn.core.diagnostics import Diagnostics
 from bourn.core.errors import InputError
-from bourn.core.results import Estimate, Forecast, Simulation
-from bourn.core.series import Rows, observations
-from bourn.gaussian import verbs
+from bourn.core.fits import Fit
+from bourn.core.results import Estimate, Forecast, Path, Simulation
+from bourn.core.series import Rows, observations, unobserved
+from bourn.gaussian import fitting, verbs
 from bourn.gaussian.base import LinearModel
 from bourn.gaussian.matrices import Initial, build
 from bourn.gaussian.problem import Problem, pose, read_controls
+from bourn.gaussian.stream import Stream
 
 
 class LinearGaussian(LinearModel):
@@ -47,7 +50,7 @@ class LinearGaussian(LinearModel):
         observation_dof: float | None = None,
         transition_dof: float | None = None,
     ) -> None:
-        matrices = build(
+        matrices, checked = build(
             False,
             initial,
             transition=transition,
@@ -59,7 +62,7 @@ class LinearGaussian(LinearModel):
             observation_offset=observation_offset,
         )
         super().__init__(matrices, initial, observation_dof, transition_dof)
-        self._expose("transition", "transition_cov", "transition_offset")
+        self._set(**checked)
 
     def filter(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Estimate:
         """Each state given the observations up to it."""
@@ -94,12 +97,49 @@ class LinearGaussian(LinearModel):
         self, steps: int, *, rng: Any = None, series: int | None = None, controls: Any = None
     ) -> Simulation:
         """Draw `steps` states and their observations; or, with `series`, that many such paths."""
-        steps = checks.count("steps", steps)
-        lead = () if series is None else (checks.count("series", series),)
-        blank = np.zeros((*lead, steps, self.matrices.m))
+        blank = unobserved(steps, self.matrices.m, series)
         return verbs.simulate(self._pose(blank, controls, None), self.tails, rng)
 
-    def _pose(self, y: Any, controls: Any, observation_cov: Any) -> Problem:
+    def most_likely(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Path:
+        """The most probable path given all the observations."""
+        return verbs.most_likely(self.smooth(y, controls=controls, observation_cov=observation_cov))
+
+    def sample_posterior(
+        self,
+        y: Any,
+        draws: int = 1,
+        *,
+        rng: Any = None,
+        controls: Any = None,
+        observation_cov: Any = None,
+    ) -> Any:
+        """Whole paths (draws, T, n) given all the observations. For a batch, each series'."""
+        problem = self._pose(y, controls, observation_cov)
+        return verbs.sample_posterior(problem, self.tails, draws, rng)
+
+    def diagnose(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Diagnostics:
+        """The filter's standardised innovations, and tests of the model on them."""
+        return verbs.diagnose(self._pose(y, controls, observation_cov), self.tails)
+
+    def fit(
+        self,
+        y: Any,
+        free: fitting.Free = None,
+        *,
+        method: fitting.Method = "ml",
+        max_iterations: int = 1000,
+        controls: Any = None,
+        observation_cov: Any = None,
+    ) -> Fit[Self]:
+        """Find the most likely values of the `free` arguments. See docs/fitting.md."""
+        problem = self._pose(y, controls, observation_cov)
+        return fitting.fit(self, problem, free, method, max_iterations)
+
+    def stream(self, lag: int = 0) -> Stream:
+        """A live filter, which also smooths the `lag` steps before the latest."""
+        return Stream(self, lag, self.matrices, self)
+
+    def _pose(self, y: Any, controls: Any = None, observation_cov: Any = None) -> Problem:
         flat, rows = observations(y, self.matrices.m)
         self._require_horizon(rows, "the series has", exactly=True)
         return pose(self.matrices, flat, rows, None, controls, observation_cov)

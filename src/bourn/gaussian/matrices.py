@@ -23,7 +23,8 @@ Initial: TypeAlias = Gaussian | Literal["diffuse", "stationary"]
 class Matrices:
     """Each matrix is a stack, with one entry if it is constant.
 
-    In continuous time `transition` is the drift and `transition_cov` the noise intensity.
+    In continuous time `transition` is the drift and `transition_cov` the noise intensity. The
+    three transition stacks may cover only the leading states; the others are then constants.
     """
 
     continuous: bool
@@ -62,7 +63,7 @@ class Matrices:
     def channels(self) -> int:
         """Into how many identical independent models, such as axes, this one interleaves."""
         blocks = self.transition, self.transition_cov, self.observation, self.observation_cov
-        most = math.gcd(self.n, self.m)
+        most = math.gcd(self.n, self.m, self.transition.shape[1])
         return next(
             c
             for c in range(most, 0, -1)
@@ -133,11 +134,14 @@ def discretise(flow: Flow, elapsed: Array) -> tuple[Array, Array, Array]:
     return Ft.mT, Q / 2 + Q.mT / 2, integral.mT
 
 
-def build(continuous: bool, initial: Initial, **given: Any) -> Matrices:
-    """Check the arguments of a model, which are named as the fields of `Matrices` are."""
-    n = size("transition", given["transition"], -1)
-    m = size("observation", given["observation"], -2)
-    inputs = 0 if given["control"] is None else size("control", given["control"], -1)
+def build(continuous: bool, initial: Initial, **given: Any) -> tuple[Matrices, dict[str, Any]]:
+    """Check the arguments of a model, which are named as the fields of `Matrices` are.
+
+    Also returns them, checked, with no stack where none was given.
+    """
+    n = checks.size("transition", given["transition"], -1)
+    m = checks.size("observation", given["observation"], -2)
+    inputs = 0 if given["control"] is None else checks.size("control", given["control"], -1)
     shapes = {
         "transition": (n, n),
         "transition_cov": (n, n),
@@ -147,45 +151,35 @@ def build(continuous: bool, initial: Initial, **given: Any) -> Matrices:
         "observation_cov": (m, m),
         "observation_offset": (m,),
     }
-    stacks, horizons = {}, {}
+    stacks, horizons, checked = {}, {}, {}
     for name, shape in shapes.items():
         if given[name] is None and name.endswith(("offset", "control")):
-            matrix = np.zeros(shape)
+            matrix = frozen(np.zeros(shape))
         elif name.endswith("cov"):
             matrix = checks.covariance(name, given[name], shape[0], stack=not continuous)
         else:
             matrix = checks.shaped(name, given[name], shape, stack=not continuous)
+        checked[name] = matrix if matrix.size else None
         stacks[name] = matrix if matrix.ndim > len(shape) else matrix[None]
         if matrix.ndim > len(shape):
             horizons[name] = len(matrix) + (not name.startswith("observation"))
     if len(set(horizons.values())) > 1:
         found = ", ".join(f"{name} is for {steps} steps" for name, steps in horizons.items())
         raise InputError(f"{found}; T steps need T - 1 transitions and T observation matrices")
-    model = Matrices(
-        continuous,
-        **stacks,
-        initial_mean=np.zeros(n),
-        initial_cov=np.diag(np.full(n, np.inf)),
-        horizon=next(iter(horizons.values()), None),
-    )
     if isinstance(initial, Gaussian):
         if len(initial.mean) != n:
             raise InputError(f"initial is a law on {len(initial.mean)} states; the model has {n}")
-        return model.replace(initial_mean=initial.mean, initial_cov=initial.cov)
-    if not isinstance(initial, str) or initial not in ("diffuse", "stationary"):
+        mean, cov = initial.mean, initial.cov
+    elif isinstance(initial, str) and initial in ("diffuse", "stationary"):
+        mean, cov = np.zeros(n), np.diag([np.inf] * n)
+    else:
         raise InputError('initial must be a bourn.Gaussian(mean, cov), "diffuse" or "stationary"')
-    return model if initial == "diffuse" else _stationary(model)
+    horizon = next(iter(horizons.values()), None)
+    model = Matrices(continuous, **stacks, initial_mean=mean, initial_cov=cov, horizon=horizon)
+    return settled(model) if initial == "stationary" else model, checked
 
 
-def size(name: str, values: Any, axis: int) -> int:
-    """The rows (axis -2) or columns (axis -1) of a matrix that may be written as a scalar."""
-    shape = checks.numbers(name, values).shape
-    if 0 in shape:
-        raise InputError(f"{name} has shape {shape}; it must not be empty")
-    return int((1, 1, *shape)[axis])
-
-
-def _stationary(model: Matrices) -> Matrices:
+def settled(model: Matrices) -> Matrices:
     """The model, started from the law that it settles into."""
     stacks = model.transition, model.transition_cov, model.transition_offset
     if any((stack != stack[0]).any() for stack in stacks):

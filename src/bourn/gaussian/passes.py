@@ -13,41 +13,57 @@ from bourn.gaussian.kernels.kalman import filter_series, smooth_series
 from bourn.gaussian.kernels.plan import (
     BAD_COVARIANCE,
     CONTRADICTION,
+    INFINITE,
     OVERFLOW,
+    UNIDENTIFIED,
     Output,
     Tape,
     kalman_layout,
     record_layout,
 )
-from bourn.gaussian.kernels.sampling import draw_series
+from bourn.gaussian.kernels.sampling import draw_posterior, draw_series
 from bourn.gaussian.matrices import spread_channels
 from bourn.gaussian.problem import Problem
 
-_FAULTS = {
+FAULTS = {
     BAD_COVARIANCE: "observation_cov is not a finite, symmetric, positive semi-definite covariance "
     "at {}",
     CONTRADICTION: "the data are impossible under the model at {}: an observation without noise "
     "contradicts what is known exactly; give it a variance in observation_cov",
     OVERFLOW: "the numbers overflow at {}: a variance grows without bound across a gap, or the "
     "units are extreme; split the series there, give a proper initial law, or rescale the data",
+    INFINITE: "y is infinite at {}; mark a missing value with NaN",
+    UNIDENTIFIED: "the data do not identify the state at {}, so it has no law to draw from; "
+    "give more observations, or a proper initial law",
 }
-_NO_PLACES, _NO_END = frozen(np.empty(0), np.int64), frozen(np.empty((0, 1, 1)))
+_NO_PLACES, NO_END = frozen(np.empty(0), np.int64), frozen(np.empty((0, 1, 1)))
 _NEVER = np.iinfo(np.int64).max
 
 
-def allocate(problem: Problem, *, moments: bool, effort: bool = False) -> Output:
-    (n, _, c), series = problem.sizes, len(problem.rows)
-    rows = problem.rows.total * moments
-    cov = (np.zeros if c > 1 else np.empty)((rows, n * c, n * c))
-    fault = np.zeros((series, 2), np.int64)
+def allocate(
+    problem: Problem, *, moments: bool, effort: bool = False, innovations: bool = False
+) -> Output:
+    (n, m, c), series, rows = problem.sizes, len(problem.rows), problem.rows.total
+    size = problem.model.n
     return Output(
-        np.empty(series), fault, np.empty((rows, n, c)), cov, np.empty((rows * effort, 2))
+        np.empty(series),
+        np.zeros((series, 2), np.int64),
+        np.empty((rows * moments, n, c)),
+        (np.zeros if size > n else np.empty)((rows * moments, size, size)),
+        np.empty((rows * effort, 2)),
+        np.empty((rows * innovations, m, c + 1)),
     )
 
 
 def new_tape(problem: Problem, length: int, places: Array = _NO_PLACES) -> Tape:
     n, _, c = problem.sizes
     return Tape(np.empty((length, record_layout(n, c).size)), np.empty((length, n, n)), places)
+
+
+def costs(problem: Problem) -> Array:
+    """About how much arithmetic each series takes."""
+    n, m, _ = problem.sizes
+    return problem.rows.lengths * (100.0 + (n + m) ** 3)
 
 
 def drive(
@@ -64,8 +80,7 @@ def drive(
         if last > first:
             kernel(layout, layout.allocate(), *arguments(series[first:last]))
 
-    n, m, _ = problem.sizes
-    spread(task, problem.rows.lengths[series] * (100.0 + (n + m) ** 3))
+    spread(task, costs(problem)[series])
 
 
 def raise_faults(problem: Problem, out: Output, allowed: int = 0) -> None:
@@ -73,7 +88,7 @@ def raise_faults(problem: Problem, out: Output, allowed: int = 0) -> None:
         for series in np.flatnonzero((out.fault[:, 0] != 0) & (out.fault[:, 0] != allowed)):
             fault, step = out.fault[series]
             where = problem.rows.where(problem.rows.starts[series] + step)
-            raise InputError(_FAULTS[fault].format(where))
+            raise InputError(FAULTS[fault].format(where))
 
 
 def _filter(problem: Problem, out: Output) -> None:
@@ -88,8 +103,8 @@ def log_likelihood(problem: Problem) -> Array:
     return np.where(out.fault[:, 0] == CONTRADICTION, -np.inf, out.log_likelihood)
 
 
-def run_filter(problem: Problem) -> Output:
-    out = allocate(problem, moments=True)
+def run_filter(problem: Problem, out: Output | None = None) -> Output:
+    out = out or allocate(problem, moments=True)
     _filter(problem, out)
     raise_faults(problem, out)
     return out
@@ -108,7 +123,7 @@ def run_smoother(
     out = out or allocate(problem, moments=True)
     inputs, lengths = problem.for_kernels, problem.rows.lengths
     # The first few steps are where a wide prior shrinks, which would cost a second pass.
-    ending = (_NO_END, min(problem.sizes[0], 4)) if end is None else (frozen(end), _NEVER)
+    ending = (NO_END, min(problem.sizes[0], 4)) if end is None else (frozen(end), _NEVER)
 
     def arguments(share: Array) -> tuple[Any, ...]:
         return *inputs, out, share, new_tape(problem, lengths[share].max()), *ending
@@ -149,7 +164,7 @@ def factored(problem: Problem, rows: Array) -> tuple[Factored, Array]:
     tape = new_tape(problem, len(rows), frozen(places, np.int64))
     out, inputs, (n, m, c) = allocate(problem, moments=False), problem.for_kernels, problem.sizes
     layout = kalman_layout(n, m, c, True)
-    drive(problem, layout, smooth_series, lambda s: (*inputs, out, s, tape, _NO_END, _NEVER))
+    drive(problem, layout, smooth_series, lambda s: (*inputs, out, s, tape, NO_END, _NEVER))
     raise_faults(problem, out)
     fields = (record_layout(n, c).column(tape.records, name) for name in Factored._fields)
     return Factored(*fields), out.log_likelihood
@@ -162,5 +177,25 @@ def draw(problem: Problem, rng: np.random.Generator) -> tuple[Array, Array]:
     drive(problem, kalman_layout(n, m, c, False), draw_series, lambda s: (*inputs, s, draws))
     if not np.isfinite(draws).all():
         row = int(np.argwhere(~np.isfinite(draws))[0, 0])
-        raise InputError(_FAULTS[OVERFLOW].format(problem.rows.where(row)))
+        raise InputError(FAULTS[OVERFLOW].format(problem.rows.where(row)))
     return draws[:, :n].reshape(-1, n * c).copy(), draws[:, n:].reshape(-1, m * c).copy()
+
+
+def draw_given(
+    problem: Problem, draws: int, rng: np.random.Generator, ends: Array | None = None
+) -> Array:
+    """Paths (draws, rows, n) given the data.
+
+    `ends` (series, draws, n) replaces the draws of each series' last z, as `factored` defines it.
+    """
+    (n, m, c), lengths = problem.sizes, problem.rows.lengths
+    paths = rng.standard_normal((draws, problem.rows.total, n, c))
+    last = np.empty((0, 1, n, c)) if ends is None else ends.reshape(len(ends), draws, n, c).copy()
+    out, inputs = allocate(problem, moments=False), problem.for_kernels
+
+    def arguments(share: Array) -> tuple[Any, ...]:
+        return *inputs, out, share, new_tape(problem, lengths[share].max()), last, paths
+
+    drive(problem, kalman_layout(n, m, c, True), draw_posterior, arguments)
+    raise_faults(problem, out)
+    return paths.reshape(draws, -1, n * c)

@@ -55,12 +55,16 @@ class Problem:
         """The states and observed components of a channel, and the number of channels."""
         return self.model.n // self.channels, self.model.m // self.channels, self.channels
 
-    @functools.cached_property
+    @property
     def for_kernels(self) -> tuple[System, Flow | None, Data]:
+        return *self.model.for_kernels(self.channels), self.data
+
+    @functools.cached_property
+    def data(self) -> Data:
         (_, m, c), cov = self.sizes, self.observation_cov
         if cov is not None and cov.ndim < 3:
             cov = np.broadcast_to(cov.reshape(len(cov), 1, -1), (len(cov), 1, m))
-        data = Data(
+        return Data(
             frozen(self.y.reshape(-1, m, c)),
             self.rows.starts,
             _NO_VALUES if self.times is None else frozen(self.times),
@@ -69,7 +73,13 @@ class Problem:
             _NO_SCALES if self.scales is None else frozen(self.scales),
             _NO_VALUES if self.intensities is None else frozen(self.intensities),
         )
-        return *self.model.for_kernels(c), data
+
+    def sensor_covs(self) -> Array:
+        """The sensor's covariance at each row, or one for them all."""
+        own, given = self.model.observation_cov, self.observation_cov
+        if given is None:
+            return own[self.rows.steps()] if len(own) > 1 else own
+        return given if given.ndim == 3 else given.reshape(len(given), 1, -1) * np.eye(self.model.m)
 
     @property
     def moments(self) -> Array:
@@ -89,14 +99,14 @@ class Problem:
         if form != "single":
             uneven = isinstance(values, Batch) or (lengths != lengths[0]).any()
             form = "ragged" if uneven else "stack"
-        return self.clock.read(name, flat), self.rows.resized(lengths, form)
+        asked = self.rows.resized(lengths, form).labelled(values, flat, self.rows.labels)
+        return self.clock.read(name, flat), asked
 
     def next_steps(self, steps: Any) -> tuple[Array, Rows]:
         """`queries` in discrete time: the steps that follow each series."""
         rows, steps = self.rows, checks.count("steps", steps)
-        asked = rows.resized(
-            np.full(len(rows), steps), "single" if rows.form == "single" else "stack"
-        )
+        form = "single" if rows.form == "single" else "stack"
+        asked = rows.continued(rows.lengths, rows.lengths + steps, form)
         return (rows.lengths[:, None] + np.arange(steps)).ravel(), asked
 
     def require_from(self, name: str, at: Array, asked: Rows, rows: Array, what: str) -> None:
@@ -151,7 +161,7 @@ def pose(
     observation_cov: Any = None,
 ) -> Problem:
     """Check what goes with the observations."""
-    moments, clock = rows.times(times) if model.continuous else (None, None)
+    moments, clock, rows = rows.times(times) if model.continuous else (None, None, rows)
     if observation_cov is not None:
         shapes: list[tuple[int, ...]] = [(), (model.m,), (model.m, model.m)]
         observation_cov = rows.align("observation_cov", observation_cov, shapes)

@@ -45,7 +45,7 @@ class Weighed(NamedTuple):
         return 1 / self.problem.scales[:, 0]
 
 
-def _blank(problem: Problem) -> Weighing:
+def blank(problem: Problem) -> Weighing:
     rows = problem.rows.total
     flags = np.zeros(rows, bool), np.zeros(rows, bool)
     return Weighing(np.ones((rows, 2)), np.zeros((rows, 2)), *flags, np.zeros(len(problem.rows)))
@@ -53,12 +53,12 @@ def _blank(problem: Problem) -> Weighing:
 
 def weigh_forwards(problem: Problem, tails: Tails) -> Weighed:
     """Scales that depend only on the data so far."""
-    weighing, inputs = _blank(problem), problem.for_kernels
+    weighing, inputs = blank(problem), problem.for_kernels
     passes.drive(
         problem,
         kalman_layout(*problem.sizes, True),
         weigh_online,
-        lambda share: (*inputs, share, tails, weighing, passes.new_tape(problem, 1)),
+        lambda share: (*inputs, share, tails, weighing, passes.new_tape(problem, 1).records[0]),
     )
     scaled = problem.replace(scales=weighing.scales)
     return Weighed(scaled, weighing.wild, _penalty(problem, tails, weighing))
@@ -81,7 +81,7 @@ class _Search:
     """The scales, and the smoother's output under them, as they are improved."""
 
     def __init__(self, problem: Problem, tails: Tails) -> None:
-        self.tails, self.weighing, self.owners = tails, _blank(problem), problem.rows.owners()
+        self.tails, self.weighing, self.owners = tails, blank(problem), problem.rows.owners()
         self.problem = problem.replace(scales=self.weighing.scales)
         self.out = passes.allocate(problem, moments=True, effort=True)
         passes.run_smoother(self.problem, self.out)
@@ -159,13 +159,18 @@ class _Search:
 
 
 def _penalty(problem: Problem, tails: Tails, weighing: Weighing) -> Array:
-    """What the scales cost in the variational lower bound, which holds for any scales."""
-    total = np.zeros(problem.rows.total)
-    for dof, scale, counts in zip(tails, weighing.scales.T, weighing.counts.T, strict=True):
+    each = penalties(tails, weighing.scales, weighing.counts)
+    return np.add.reduceat(each, problem.rows.starts[:-1])
+
+
+def penalties(tails: Tails, scales: Array, noises: Array) -> Array:
+    """What each row's scales cost in the variational lower bound, which holds for any scales."""
+    total = np.zeros(len(scales))
+    for dof, scale, counts in zip(tails, scales.T, noises.T, strict=True):
         if dof < math.inf:
             half = dof / 2
             shapes = [half + count / 2 for count in range(int(counts.max()) + 1)]
             constants = np.array([math.lgamma(a) - a * math.log(a) + a for a in shapes])
             total += constants[counts.astype(int)] - constants[0]
             total -= half * (np.log(scale) + 1 / scale - 1)
-    return np.add.reduceat(total, problem.rows.starts[:-1])
+    return total

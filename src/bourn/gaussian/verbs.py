@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from bourn.core import checks
 from bourn.core.arrays import Array
+from bourn.core.diagnostics import Diagnostics
 from bourn.core.errors import InputError
-from bourn.core.results import Estimate, Forecast, Simulation
+from bourn.core.results import Estimate, Forecast, Moments, Path, Simulation
 from bourn.core.series import Rows
 from bourn.gaussian import passes, robust
 from bourn.gaussian.kernels.plan import Output
@@ -33,7 +35,7 @@ def _estimate(
         shown.per_row(out.cov[places]),
         rows.per_series(total),
         **extras,
-        batched=rows.form != "single",
+        rows=shown,
     )
 
 
@@ -46,10 +48,48 @@ def smooth(problem: Problem, tails: Tails, at: Any = None) -> Estimate:
     weighed, out = (None, None) if tails == GAUSSIAN else robust.weigh(problem, tails)
     if at is None:
         return _estimate(problem, out or passes.run_smoother(problem), weighed)
+    wider, places, asked = including(weighed.problem if weighed else problem, at)
+    return _estimate(problem, passes.run_smoother(wider), weighed, asked, places)
+
+
+def including(problem: Problem, at: Any) -> tuple[Problem, Array | slice, Rows]:
+    """The problem with rows at the times `at`, where those rows are, and their form."""
+    if at is None:
+        return problem, slice(None), problem.rows
     times, asked = problem.queries("at", at)
     problem.require_from("at", times, asked, problem.rows.starts[:-1], "the first time stamp")
-    wider, places = (weighed.problem if weighed else problem).with_rows(times, asked)
-    return _estimate(problem, passes.run_smoother(wider), weighed, asked, places)
+    return *problem.with_rows(times, asked), asked
+
+
+def as_gaussian(problem: Problem, tails: Tails) -> Problem:
+    """The Gaussian problem that stands for this one, given all the data."""
+    return problem if tails == GAUSSIAN else robust.weigh(problem, tails)[0].problem
+
+
+def most_likely(smoothed: Moments) -> Path:
+    """A Gaussian's mode is its mean. A state that is not identified has none, and gets NaN."""
+    rows = smoothed.rows
+    unknown = np.isinf(np.einsum("kii->ki", rows.flat(smoothed.cov)))
+    return Path(rows.per_row(np.where(unknown, np.nan, rows.flat(smoothed.mean))), rows=rows)
+
+
+def sample_posterior(
+    problem: Problem, tails: Tails, draws: int, rng: Any, at: Any = None, size: int | None = None
+) -> Any:
+    """Of the first `size` states."""
+    draws, generator = checks.count("draws", draws), checks.generator(rng)
+    wider, places, asked = including(as_gaussian(problem, tails), at)
+    paths = passes.draw_given(wider, draws, generator)
+    return asked.per_draw(np.ascontiguousarray(paths[:, places, :size]))
+
+
+def diagnose(problem: Problem, tails: Tails) -> Diagnostics:
+    if tails != GAUSSIAN:
+        problem = robust.weigh_forwards(problem, tails).problem
+    out = passes.run_filter(problem, passes.allocate(problem, moments=False, innovations=True))
+    errors, variances = out.innovations[..., :-1], out.innovations[..., -1:]
+    sd = np.sqrt(np.where((variances > 0) & (variances < np.inf), variances, np.nan))
+    return Diagnostics(problem.rows.per_row((errors / sd).reshape(len(sd), -1)), rows=problem.rows)
 
 
 def log_likelihood(problem: Problem, tails: Tails) -> Any:
@@ -61,9 +101,7 @@ def log_likelihood(problem: Problem, tails: Tails) -> Any:
 def extend(problem: Problem, tails: Tails, at: Array, asked: Rows) -> tuple[Problem, Array]:
     """The Gaussian problem that goes on to the times `at`, and the rows of those times."""
     problem.require_from("at", at, asked, problem.rows.lasts, "the last time stamp")
-    if tails != GAUSSIAN:
-        problem = robust.weigh(problem, tails)[0].problem
-    return problem.with_rows(at, asked)
+    return as_gaussian(problem, tails).with_rows(at, asked)
 
 
 def forecast(problem: Problem, places: Array, asked: Rows) -> Forecast:
@@ -81,11 +119,7 @@ def simulate(problem: Problem, tails: Tails, rng: Any) -> Simulation:
             "a diffuse start is not a law to draw from; "
             'give the model initial=bourn.Gaussian(mean, cov) or "stationary"'
         )
-    try:
-        generator = np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise InputError(f"rng must be a seed or a numpy Generator, not {rng!r}") from None
-    rows = problem.rows
+    generator, rows = checks.generator(rng), problem.rows
     if tails != GAUSSIAN:
         scales = np.ones((rows.total, 2))
         for column, dof in zip(scales.T, tails, strict=True):
@@ -93,4 +127,4 @@ def simulate(problem: Problem, tails: Tails, rng: Any) -> Simulation:
                 column[:] = dof / generator.chisquare(dof, rows.total)
         problem = problem.replace(scales=scales)
     states, seen = passes.draw(problem, generator)
-    return Simulation(rows.per_row(states), rows.per_row(seen), batched=rows.form != "single")
+    return Simulation(rows.per_row(states), rows.per_row(seen), rows=rows)

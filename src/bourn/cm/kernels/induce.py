@@ -49,7 +49,9 @@ def induce_layout(n: int, p: int) -> Layout:
         state_means=f["means"][:n],
         destination_means=f["means"][n : n + p],
         constant_mean=f["means"][n + p :],
-        gains=f["means"][:, p : p + n],
+        gains=f["means"][: n + p, p : p + n],
+        shift=f["means"][n + p :, p : p + n],
+        coefficients_of_ends=relation[: n + p, :p],
         residuals=f["array"][:, p : p + n],
         weighted=np.zeros((n + p, n)),
     )
@@ -63,17 +65,21 @@ def induce(
     Q: Array,
     offset: Array,
     selector: Array,
-    gains: Array,
+    due: Array,
+    AB: Array,
+    b: Array,
     G: Array,
-) -> bool:
-    """Fill ``gains[k]`` = [A' ; B' ; b] and ``G[k]``. False if some destination is out of reach."""
+    relation: Array,
+) -> int:
+    """Fill the last four, as in `Induced`. Returns a component of a that is out of reach, or -1."""
     work = bind(layout, memory)
     p, n = selector.shape
-    for i in range(p):
-        work.destination_part[i, i] = -1.0
-        for j in range(n):
-            work.reading[j, i] = selector[i, j]
     for k in range(len(G) - 1, -1, -1):
+        for i in range(p):
+            if due[i] == k + 1:  # until then, its part of the relation says that 0 = 0
+                work.destination_part[i, i] = -1.0
+                for j in range(n):
+                    work.reading[j, i] = selector[i, j]
         copy(work.F, F[min(k, len(F) - 1)])
         copy(work.Q, Q[min(k, len(Q) - 1)])
         copy(work.offset, offset[min(k, len(offset) - 1)])
@@ -90,17 +96,21 @@ def induce(
 
         triangularise_carefully(work)
         observe(work)
-        copy(gains[k], work.gains)
+        copy(AB[k], work.gains.T)
+        copy(b[k], work.shift)
         scale_rows(work.weighted, work.weights, work.residuals)
         product(work.Q, work.residuals.T, work.weighted)
-        copy(G[k], work.Q)
+        for i in range(n):
+            for j in range(n):
+                G[k, i, j] = work.Q[min(i, j), max(i, j)]
         for i in range(p):
             noisy = work.pivots[i] > 0.0
             work.noise_weights[i] = 1.0 if noisy else 0.0
             scale = -1.0 / math.sqrt(work.pivots[i]) if noisy else -1.0
             for j in range(len(work.relation)):
                 work.relation[j, i] = scale * work.innovations[i, j]
-    reachable = True
+    copy(relation, work.coefficients_of_ends.T)
     for i in range(p):
-        reachable &= work.pivots[i] > 0.0
-    return reachable
+        if not work.pivots[i] > 0.0:
+            return i
+    return -1

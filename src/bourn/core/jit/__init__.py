@@ -5,7 +5,7 @@ A kernel is ordinary Python over the primitives exported here. It runs as NumPy 
 """
 
 from bourn.core.jit import lowering  # noqa: F401  (teaches Numba the primitives)
-from bourn.core.jit.decorators import entry, inline, kernel
+from bourn.core.jit.decorators import entry, inline, kernel, specialise
 from bourn.core.jit.layout import Layout, Workspace, bind, matrix
 from bourn.core.jit.primitives import (
     UNDERFLOW,
@@ -22,7 +22,7 @@ from bourn.core.jit.primitives import (
     sweep,
     upper_multiply_add,
 )
-from bourn.core.jit.threads import spread
+from bourn.core.jit.threads import shares, side_by_side, spread
 
 __all__ = [
     "UNDERFLOW",
@@ -43,6 +43,9 @@ __all__ = [
     "product",
     "reduce_gram",
     "scale_rows",
+    "shares",
+    "side_by_side",
+    "specialise",
     "spread",
     "sweep",
     "upper_multiply_add",

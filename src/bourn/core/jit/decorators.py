@@ -39,3 +39,13 @@ def entry(function: F) -> F:
     if jitted and is_watched(Path(inspect.getfile(function))):
         compiled._cache = KernelCache(function)
     return cast(F, compiled)
+
+
+def specialise(function: F, *arguments: Any) -> F:
+    """An entry's code for arguments of exactly these types, which it then does not check.
+
+    That check is most of the cost of a short call.
+    """
+    if not hasattr(function, "compile"):  # the JIT is off
+        return function
+    return cast(F, function.compile(tuple(map(numba.typeof, arguments))))

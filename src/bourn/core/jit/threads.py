@@ -4,9 +4,10 @@ It uses plain threads, because kernels release the GIL. Numba's `parallel=True` 
 time to compile, and its thread pools are not all safe to fork or to call from several threads.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from numba.core import config
@@ -16,19 +17,30 @@ from bourn.core.arrays import Array
 _WORTH_A_THREAD = 500_000  # arithmetic operations; about the cost of starting one, ten times over
 
 
-def spread(task: Callable[[int, int], None], costs: Array) -> None:
-    """Call ``task(first, last)`` on ranges of items that have about equal total cost."""
+def shares(costs: Array) -> list[tuple[int, int]]:
+    """A range of the items for each thread. They have about equal total cost, and none is empty."""
     threads = min(config.NUMBA_NUM_THREADS, len(costs))
     if threads > 1:
         spent = np.cumsum(costs)
         threads = min(threads, int(spent[-1] // _WORTH_A_THREAD))
     if threads <= 1:
-        task(0, len(costs))
-        return
+        return [(0, len(costs))]
     cuts = np.searchsorted(spent - costs / 2, np.arange(1, threads) * spent[-1] / threads)
-    own, *others = pairwise([0, *cuts.tolist(), len(costs)])
-    with ThreadPoolExecutor(len(others)) as pool:
-        running = [pool.submit(task, *span) for span in others]
-        task(*own)
+    return list(pairwise(sorted({0, *cuts.tolist(), len(costs)})))
+
+
+def side_by_side(task: Callable[..., None], calls: Sequence[tuple[Any, ...]]) -> None:
+    """Call `task` with each of these arguments, each on a thread of its own."""
+    if len(calls) == 1:
+        task(*calls[0])
+        return
+    with ThreadPoolExecutor(len(calls) - 1) as pool:
+        running = [pool.submit(task, *arguments) for arguments in calls[1:]]
+        task(*calls[0])
         for future in running:
             future.result()
+
+
+def spread(task: Callable[[int, int], None], costs: Array) -> None:
+    """Call ``task(first, last)`` on the `shares` of the items."""
+    side_by_side(task, shares(costs))

@@ -18,6 +18,7 @@ from bourn.core.jit import (
 )
 from bourn.gaussian.kernels.conditioning import clean
 from bourn.gaussian.kernels.factor import factor
+from bourn.gaussian.kernels.forward import remember
 
 # S is trusted while smoothing leaves this much of each filtered variance: if C was summed, and if
 # it was found by subtraction. Otherwise the pass is made again, with S in factors.
@@ -27,14 +28,11 @@ _SHRINKAGE = 1e-8, 1e-4
 @inline
 def record(work: Workspace, step: Workspace, lost: Array, had_flats: bool, slow: bool) -> None:
     """Save the step that `advance` has just made. If it is `slow`, C is saved in factors."""
-    copy(step.U, work.U)
-    copy(step.D, work.D)
-    copy(step.mean, work.mean)
+    remember(work, step)
     copy(step.shift, work.shift)
     copy(step.B, work.B)
     step.subtracted[0], step.lost[0] = work.subtracted[0], 0.0
     if had_flats:
-        copy(step.log_flat, work.D_log_flat)
         for k in range(len(work.D)):
             if work.weights[k] == math.inf:  # neither observed nor passed on
                 copy(lost[int(step.lost[0])], work.residuals[k])
@@ -84,8 +82,16 @@ def report(work: Workspace, centre: Array, U: Array, unknown: int, mean: Array, 
         _mark_unknown(work, U, unknown)
     copy(mean, work.estimate.T)
     channels, n = work.estimate.shape
-    for i in range(n):
-        for j in range(n):
+    if channels == 1 or len(cov) == n:
+        _write_cov(work, cov, 1)
+    else:
+        _write_cov(work, cov, channels)
+
+
+@inline
+def _write_cov(work: Workspace, cov: Array, channels: int) -> None:
+    for i in range(len(work.cov)):
+        for j in range(len(work.cov)):
             entry = work.cov[min(i, j), max(i, j)]
             for a in range(channels):
                 # Only rounding can take a variance below zero, when its value is zero.

@@ -4,7 +4,7 @@ from bourn.core.arrays import Array
 from bourn.core.checks import ROUNDING
 from bourn.core.jit import UNDERFLOW, combine, fill, kernel
 
-_RANK = 2.0**-44  # a variance that earlier pivots explain to this fraction is fully explained
+RANK = 2.0**-44  # a variance that earlier pivots explain to this fraction is fully explained
 
 
 @kernel
@@ -24,7 +24,7 @@ def factor(cov: Array, scratch: Array, U: Array, d: Array) -> bool:
         for i in range(n):
             if cov[i, i] * scratch[i] > share:
                 best, share = i, cov[i, i] * scratch[i]
-        if share > _RANK:
+        if share > RANK:
             d[j] = cov[best, best]
             for i in range(n):
                 U[j, i] = cov[best, i] / d[j]

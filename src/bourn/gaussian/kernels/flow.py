@@ -35,6 +35,10 @@ class Flow(NamedTuple):
     unit: float
 
 
+def most_terms(n: int) -> int:
+    return 2 * n + 16  # an entry's series starts by the power 2 n - 2
+
+
 def expand(drift: Array, diffusion: Array) -> Flow:
     """The series for a drift M and a noise intensity, to full precision in every entry."""
     # Unlike a norm, this radius does not change with the units of the states.
@@ -42,7 +46,7 @@ def expand(drift: Array, diffusion: Array) -> Flow:
     unit = 1.0 / rate if rate > 0 else 1.0
     n = len(drift)
     # Each array is carried twice: as it is, and as a bound in which nothing cancels.
-    most = 2 * n + 16  # an entry's series starts by the power 2 n - 2
+    most = most_terms(n)
     M, terms = np.stack([drift, np.abs(drift)]) * unit, np.empty((most, 3, 2, n, n))
     F, Q = np.eye(n), np.stack([diffusion, np.abs(diffusion)])
     for k in range(most):
@@ -72,10 +76,16 @@ def flow_fields(n: int) -> dict[str, Array]:
 
 
 @inline
+def is_long(flow: Flow, elapsed: float) -> bool:
+    """Must a step of this length be made by doubling a shorter one?"""
+    return _SHORT < flow.rate * elapsed < math.inf
+
+
+@inline
 def discretise(work: Workspace, flow: Flow, elapsed: float) -> None:
     """Set ``work.Ft``, ``work.Q`` and ``work.integral`` for a step of that length."""
     h, doublings = elapsed, 0
-    while _SHORT < flow.rate * h < math.inf:
+    while is_long(flow, h):
         h, doublings = h / 2.0, doublings + 1
     fraction = h / flow.unit
     copy(work.step, flow.series[len(flow.series) - 1])

@@ -2,6 +2,7 @@
 
 import math
 
+from bourn.core.arrays import Array
 from bourn.core.checks import ROUNDING
 from bourn.core.jit import (
     Workspace,
@@ -58,6 +59,32 @@ def start(work: Workspace, system: System) -> None:
 
 
 @inline
+def remember(work: Workspace, state: Workspace) -> None:
+    """Copy the filtered state into a record."""
+    copy(state.mean, work.mean)
+    copy(state.U, work.U)
+    copy(state.D, work.D)
+    copy(state.log_flat, work.D_log_flat)
+
+
+@inline
+def restore(work: Workspace, state: Workspace) -> None:
+    copy(work.mean, state.mean)
+    copy(work.U, state.U)
+    copy(work.D, state.D)
+    copy(work.D_log_flat, state.log_flat)
+    _count_flats(work)
+
+
+@inline
+def _count_flats(work: Workspace) -> None:
+    work.flats[0] = 0.0
+    for i in range(len(work.D)):
+        if work.D[i] == math.inf:
+            work.flats[0] += 1.0
+
+
+@inline
 def varies(system: System, flow: Flow | None, data: Data) -> bool:
     """Whether `load_model` is needed after the first two steps."""
     stacks = (
@@ -96,6 +123,16 @@ def load_sensor(work: Workspace, system: System, data: Data, row: int, step: int
 
 
 @inline
+def _load_corner(matrix: Array, values: Array) -> None:
+    if len(values) == len(matrix):
+        copy(matrix, values)
+        return
+    for i in range(len(values)):
+        for j in range(values.shape[1]):
+            matrix[i, j] = values[i, j]
+
+
+@inline
 def load_model(
     work: Workspace, system: System, flow: Flow | None, data: Data, row: int, step: int
 ) -> int:
@@ -108,8 +145,8 @@ def load_model(
     elif flow is None:
         moved |= len(system.transition) > 1 or len(system.transition_cov) > 1
         if moved:
-            copy(work.Ft.T, system.transition[min(last, len(system.transition) - 1)])
-            copy(work.Q, system.transition_cov[min(last, len(system.transition_cov) - 1)])
+            _load_corner(work.Ft.T, system.transition[min(last, len(system.transition) - 1)])
+            _load_corner(work.Q, system.transition_cov[min(last, len(system.transition_cov) - 1)])
     elif data.times[row] - data.times[row - 1] != work.elapsed[0]:
         moved, work.elapsed[0] = True, data.times[row] - data.times[row - 1]
         discretise(work, flow, work.elapsed[0])
@@ -138,7 +175,7 @@ def load_model(
         fill(work.drift, 0.0)
     elif len(system.transition_offset) > 0:
         offsets = system.transition_offset
-        copy(work.force.T, offsets[min(last, len(offsets) - 1)])
+        _load_corner(work.force.T, offsets[min(last, len(offsets) - 1)])
         for p in range(data.controls.shape[1]):
             control = system.control[min(last, len(system.control) - 1)]
             for a in range(len(work.force)):
@@ -191,6 +228,25 @@ def load_observation(work: Workspace, data: Data, row: int) -> None:
     copy(work.observed, data.y[row])
     for i in range(len(work.observed)):
         work.skip[i] = 1.0 if math.isnan(data.y[row, i, 0]) else 0.0
+
+
+@inline
+def take_step(
+    work: Workspace,
+    system: System,
+    flow: Flow | None,
+    data: Data,
+    row: int,
+    step: int,
+    may_subtract: bool,
+) -> tuple[float, float, int]:
+    """Load `row`, which is number `step` of its series, and `advance` to it."""
+    load_observation(work, data, row)
+    if step < 2 or varies(system, flow, data):
+        fault = load_model(work, system, flow, data, row, step)
+        if fault != 0:
+            return 0.0, 0.0, fault
+    return advance(work, may_subtract)
 
 
 @inline
@@ -267,7 +323,4 @@ def _careful_step(work: Workspace) -> None:
     multiply_add(work.mean_terms, work.estimate, work.wide_spare, work.mean_terms)
 
     triangularise_carefully(work)
-    work.flats[0] = 0.0
-    for i in range(n):
-        if work.D[i] == math.inf:
-            work.flats[0] += 1.0
+    _count_flats(work)

@@ -4,6 +4,8 @@ The first `slow_steps` steps of a series take no short cuts: no Gram matrix goin
 factors going back. The backward pass says when that number was too small.
 """
 
+import math
+
 from bourn.core.arrays import Array
 from bourn.core.jit import Layout, Workspace, bind, copy, entry, inline
 from bourn.gaussian.kernels.backward import (
@@ -19,16 +21,17 @@ from bourn.gaussian.kernels.backward import (
     spread_back,
 )
 from bourn.gaussian.kernels.flow import Flow
-from bourn.gaussian.kernels.forward import (
-    advance,
-    load_model,
-    load_noise,
-    load_observation,
-    process_rank,
-    start,
-    varies,
-)
+from bourn.gaussian.kernels.forward import load_noise, process_rank, start, take_step
 from bourn.gaussian.kernels.plan import OVERFLOW, Data, Output, System, Tape
+
+
+@inline
+def _report_innovations(work: Workspace, out: Array) -> None:
+    count, channels = work.innovations.shape
+    for i in range(count):
+        out[i, channels] = work.pivots[i] if work.skip[i] == 0.0 else math.nan
+        for a in range(channels):
+            out[i, a] = work.innovations[i, a]
 
 
 @inline
@@ -44,21 +47,19 @@ def forward(
 ) -> bool:
     """Filter one series: onto the tape if there is one, else into `out`. False on a fault."""
     first, stop = data.starts[series], data.starts[series + 1]
-    changing = varies(system, flow, data)
     start(work, system)
     total = 0.0
     for row in range(first, stop):
         step, had_flats = row - first, work.flats[0] > 0.0
-        fault, log_density, surprise = 0, 0.0, 0.0
-        load_observation(work, data, row)
-        if changing or step < 2:
-            fault = load_model(work, system, flow, data, row, step)
-        if fault == 0:
-            log_density, surprise, fault = advance(work, step >= slow_steps)
+        log_density, surprise, fault = take_step(
+            work, system, flow, data, row, step, step >= slow_steps
+        )
         if fault != 0:
             out.fault[series, 0], out.fault[series, 1] = fault, step
             return False
         total += log_density
+        if len(out.innovations) > 0:
+            _report_innovations(work, out.innovations[row])
         if tape is None:
             if len(out.mean) > 0:
                 unknown = begin(work, work.D)

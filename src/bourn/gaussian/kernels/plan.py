@@ -1,11 +1,12 @@
 """What the Kalman kernels are given, and the memory they work in.
 
 There are n states and m observed components in each of c channels. A stack with one entry serves
-every step. An array with no rows is one that was not given, or is not wanted.
+every step. An array with no rows is one that was not given, or is not wanted. If the three
+transition stacks have fewer than n rows, the states after those are constants.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from bourn.gaussian.kernels.conditioning import conditioning_fields
 from bourn.gaussian.kernels.flow import flow_fields
 
 # Why a series was abandoned.
-BAD_COVARIANCE, CONTRADICTION, OVERFLOW = 1, 2, 3
+BAD_COVARIANCE, CONTRADICTION, OVERFLOW, INFINITE, UNIDENTIFIED = range(1, 6)
 
 
 class System(NamedTuple):
@@ -46,10 +47,12 @@ class Output(NamedTuple):
     log_likelihood: Array  # (series,)
     fault: Array  # (series, 2): why it was abandoned, and at which step
     mean: Array  # (rows, n, c)
-    cov: Array  # (rows, n c, n c)
+    cov: Array  # (rows, n c, n c); or (rows, n, n), for that of one channel
     # (rows, 2): the expected square of the step's standardised noises, less the rank of its R; and
     # the rank of its Q. Ranks count every channel.
     effort: Array
+    # (rows, m, c + 1): each component's error given all before it, and then their one variance
+    innovations: Array
 
 
 class Tape(NamedTuple):
@@ -82,6 +85,10 @@ def record_layout(n: int, c: int) -> Layout:
 
 @functools.cache
 def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
+    return Layout(**kalman_fields(n, m, c, smoothing))
+
+
+def kalman_fields(n: int, m: int, c: int, smoothing: bool) -> dict[str, Any]:
     """The sources are the previous z, the process noise and the sensor noise.
 
     The columns are the observation, the new state and, when smoothing, the previous z.
@@ -97,7 +104,7 @@ def kalman_layout(n: int, m: int, c: int, smoothing: bool) -> Layout:
     moved, weighted = blank[:n, front].copy(), blank[:n, front].copy()
     sensor_gram = gram[:, front].copy()
     back, back_weights = matrix(2 * n, n), np.zeros(2 * n)
-    return Layout(
+    return dict(
         **f,
         **flow_fields(n),
         record=record_layout(n, c),

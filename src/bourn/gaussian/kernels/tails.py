@@ -8,7 +8,6 @@ import numpy as np
 
 from bourn.core.arrays import Array
 from bourn.core.jit import Layout, Workspace, bind, copy, entry, inline, kernel, reduce_gram
-from bourn.gaussian.kernels.backward import record
 from bourn.gaussian.kernels.flow import Flow
 from bourn.gaussian.kernels.forward import (
     advance,
@@ -16,10 +15,12 @@ from bourn.gaussian.kernels.forward import (
     load_observation,
     load_sensor,
     process_rank,
+    remember,
+    restore,
     scale_noise,
     start,
 )
-from bourn.gaussian.kernels.plan import Data, Output, System, Tape
+from bourn.gaussian.kernels.plan import Data, Output, System
 
 PATIENCE = 2  # wild observations in a row that can be set aside before anything follows them
 SCREEN, SENSOR, BOTH = range(3)  # which scales `reweigh_series` updates, and how
@@ -140,16 +141,50 @@ def reweigh_series(
 
 @kernel
 def _attempt(
-    work: Workspace, before: Workspace, flats: float, sensor: float, process: float
+    work: Workspace, before: Workspace, sensor: float, process: float
 ) -> tuple[float, float, int]:
     """`advance` from the state `before`, with the noises scaled."""
-    copy(work.mean, before.mean)
-    copy(work.U, before.U)
-    copy(work.D, before.D)
-    copy(work.D_log_flat, before.log_flat)
-    work.flats[0] = flats
+    restore(work, before)
     scale_noise(work, sensor, process)
     return advance(work, False)
+
+
+@inline
+def weigh_step(
+    work: Workspace, before: Workspace, tails: Tails, weighing: Weighing, row: int, run: int
+) -> tuple[float, int, int]:
+    """`advance` from `before` under the scales that are most probable given the data so far.
+
+    A surprise is first laid to the sensor. If it goes on, the target has manoeuvred, and the
+    process noise takes the blame, so that the filter is never locked out. Returns the log density,
+    a fault or 0, and the new length of the `run` of wild observations.
+    """
+    count = 0
+    for i in range(len(work.observed)):
+        count += len(work.mean) * (work.skip[i] == 0.0)
+    log_density, surprise, fault = _attempt(work, before, 1.0, 1.0)
+    best, wild = log_density, is_wild(surprise, count)
+    run = run + 1 if wild else run * (count == 0)
+    if wild:
+        on_sensor = run <= PATIENCE and tails.observation < math.inf
+    else:
+        on_sensor = tails.transition == math.inf
+    dof = tails.observation if on_sensor else min(tails.observation, tails.transition)
+    scale, sensor, process = 1.0, 1.0, 1.0
+    largest = math.exp(min(1.0 + surprise / dof, 600.0))  # more costs more than it can gain
+    while surprise > count and scale < largest:
+        scale *= max(2.0, math.sqrt(surprise / count) / 2.0)
+        trial = (scale, 1.0) if on_sensor else (1.0, scale)
+        score, surprise, _ = _attempt(work, before, trial[0], trial[1])
+        score -= 0.5 * dof * (math.log(scale) + 1.0 / scale - 1.0)
+        if score > best:
+            best, (sensor, process) = score, trial
+    if scale > 1.0:
+        log_density, _, fault = _attempt(work, before, sensor, process)
+    weighing.scales[row, 0], weighing.scales[row, 1] = sensor, process
+    weighing.counts[row, 0], weighing.counts[row, 1] = count, process_rank(work)
+    weighing.wild[row] = wild and sensor > 1.0
+    return log_density, fault, run
 
 
 @entry
@@ -162,45 +197,16 @@ def weigh_online(
     chosen: Array,
     tails: Tails,
     weighing: Weighing,
-    spare: Tape,
+    spare: Array,
 ) -> None:
-    """Choose each step's most probable scales from the data so far, as a filter must.
-
-    A surprise is first laid to the sensor. If it goes on, the target has manoeuvred, and the
-    process noise takes the blame, so that the filter is never locked out.
-    """
+    """Choose each step's scales as a filter must. `spare` has room for one record."""
     work = bind(layout, memory)
-    before = bind(work.record, spare.records[0])
+    before = bind(work.record, spare)
     for k in range(len(chosen)):
         first, run = data.starts[chosen[k]], 0
         start(work, system)
         for row in range(first, data.starts[chosen[k] + 1]):
             load_observation(work, data, row)
             load_model(work, system, flow, data, row, row - first)
-            record(work, before, spare.lost[0], False, False)
-            copy(before.log_flat, work.D_log_flat)
-            flats, count = work.flats[0], 0
-            for i in range(len(work.observed)):
-                count += len(work.mean) * (work.skip[i] == 0.0)
-            best, surprise, _ = _attempt(work, before, flats, 1.0, 1.0)
-            wild = is_wild(surprise, count)
-            run = run + 1 if wild else run * (count == 0)
-            if wild:
-                on_sensor = run <= PATIENCE and tails.observation < math.inf
-            else:
-                on_sensor = tails.transition == math.inf
-            dof = tails.observation if on_sensor else min(tails.observation, tails.transition)
-            scale, sensor, process = 1.0, 1.0, 1.0
-            largest = math.exp(min(1.0 + surprise / dof, 600.0))  # more costs more than it can gain
-            while surprise > count and scale < largest:
-                scale *= max(2.0, math.sqrt(surprise / count) / 2.0)
-                trial = (scale, 1.0) if on_sensor else (1.0, scale)
-                score, surprise, _ = _attempt(work, before, flats, trial[0], trial[1])
-                score -= 0.5 * dof * (math.log(scale) + 1.0 / scale - 1.0)
-                if score > best:
-                    best, (sensor, process) = score, trial
-            if scale > 1.0:
-                _attempt(work, before, flats, sensor, process)
-            weighing.scales[row, 0], weighing.scales[row, 1] = sensor, process
-            weighing.counts[row, 0], weighing.counts[row, 1] = count, process_rank(work)
-            weighing.wild[row] = wild and sensor > 1.0
+            remember(work, before)
+            run = weigh_step(work, before, tails, weighing, row, run)[2]

@@ -1,0 +1,109 @@
+"""Model files: a ZIP archive of a JSON description and NumPy arrays. See docs/saving.md.
+
+The description names public constructors and their arguments. Loading calls only those in
+`_MAKERS`, so it runs no code from the file, and what it builds is checked like any other input.
+"""
+
+import io
+import json
+import os
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import bourn
+from bourn import motion
+from bourn.core.arrays import Array
+from bourn.core.errors import InputError
+from bourn.core.files import replacing
+from bourn.gaussian import stream
+
+VERSION = 1
+_DESCRIPTION = "bourn.json"
+_CLASSES = "Bridge CM Conditional ContinuousLinear Gaussian LinearGaussian Waypoints".split()
+_MAKERS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(bourn, name) for name in _CLASSES},
+    **{f"motion.{name}": getattr(motion, name) for name in motion.__all__ if name != "Motion"},
+    "CM.induced": bourn.CM.induced,
+    "Stream": stream.resume,
+}
+_NAMES = {maker: name for name, maker in _MAKERS.items()}
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    """Write a model, a law or a stream to `path`: all of it, or nothing."""
+    if not hasattr(model, "recipe"):
+        hint = "; save its .model" if hasattr(model, "model") else ""
+        raise InputError(f"a {type(model).__name__} is not a model or a stream{hint}")
+    arrays: list[Array] = []
+    description = {"version": VERSION, "written_by": bourn.__version__}
+    text = json.dumps(description | {"content": _describe(model, arrays)}, indent=1)
+    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_DESCRIPTION), text)
+        for i, array in enumerate(arrays):
+            with archive.open(f"{i}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _describe(value: Any, arrays: list[Array]) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        arrays.append(np.asarray(value))
+        return {"array": len(arrays) - 1}
+    if isinstance(value, tuple):
+        return [_describe(item, arrays) for item in value]
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    maker, arguments = getattr(value, "recipe", (None, {}))
+    if maker not in _NAMES:
+        raise InputError(
+            f"a {type(value).__name__} cannot be saved, as it is not one of bourn's own"
+        )
+    return {"make": _NAMES[maker], "from": {k: _describe(v, arrays) for k, v in arguments.items()}}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """What `save` wrote to `path`."""
+    try:
+        file = Path(path).open("rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            description = json.loads(_read(archive, _DESCRIPTION))
+            version = description["version"]
+            if version == VERSION:
+                return _build(description["content"], archive)
+            if not version > VERSION:
+                raise ValueError(f"there is no format version {version}")
+    except Exception as error:  # each layer has its own ways to refuse a file
+        cause = f"it has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{path} is damaged, or is not a bourn model file: {cause}") from None
+    raise InputError(
+        f"{path} is from a newer bourn (format {version}, and this one reads {VERSION}); "
+        "upgrade bourn to open it"
+    )
+
+
+def _read(archive: zipfile.ZipFile, name: str) -> bytes:
+    """A member, checked against its CRC. None is compressed, so none is larger than the file."""
+    if name not in archive.NameToInfo:
+        raise KeyError(name)
+    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
+        raise ValueError(f"{name} has been compressed")
+    return archive.read(name)
+
+
+def _build(value: Any, archive: zipfile.ZipFile) -> Any:
+    if isinstance(value, list):
+        return tuple(_build(item, archive) for item in value)
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        content = io.BytesIO(_read(archive, f"{value['array']}.npy"))
+        return np.lib.format.read_array(content, allow_pickle=False)
+    if value["make"] not in _MAKERS:
+        raise ValueError(f"it holds a {value['make']}, which this version of bourn does not have")
+    return _MAKERS[value["make"]](**{k: _build(v, archive) for k, v in value["from"].items()})
