@@ -23,13 +23,14 @@ def with_gaps(model, steps, rng):
     return y
 
 
-def statsmodels_settings(model, y):
+def statsmodels_settings(model, y, kind=kalman_smoother.KalmanSmoother):
     """The peer under each of its filtering methods, computing no more than we do."""
     for method in "conventional", "univariate":
         m, n = model.observation.shape
-        peer = kalman_smoother.KalmanSmoother(m, n)
+        peer = kind(m, n)
         peer.bind(y.copy())
-        peer["transition"], peer["state_cov"] = model.transition, model.transition_cov
+        for name, matrix in ("transition", model.transition), ("state_cov", model.transition_cov):
+            peer[name] = matrix if matrix.ndim == 2 else np.dstack([*matrix, matrix[-1]])
         peer["design"], peer["obs_cov"] = model.observation, model.observation_cov
         peer["selection"] = np.eye(n)
         if isinstance(model.initial, bourn.Gaussian):
@@ -45,13 +46,17 @@ def moments(result):
     return result.mean, result.cov
 
 
-def smoothing(work, model, y, target=None):
+def smoothing(work, model, y, target=None, ours=None):
+    """`ours` smooths the leading states of `model` in some other way."""
+    ours = ours or functools.partial(model.smooth, y)
+    n = ours().mean.shape[1]
+
     def theirs(peer):
         result = peer.smooth()
-        return result.smoothed_state.T, result.smoothed_state_cov.T
+        return result.smoothed_state.T[:, :n], result.smoothed_state_cov.T[:, :n, :n]
 
     peers = {name: functools.partial(theirs, peer) for name, peer in statsmodels_settings(model, y)}
-    compare(f"smooth {work}", len(y), lambda: moments(model.smooth(y)), peers, target)
+    compare(f"smooth {work}", len(y), lambda: moments(ours()), peers, target)
 
 
 def likelihood(work, model, y, target=None):

@@ -8,12 +8,12 @@ import numpy as np
 ROUNDS = 9
 
 
-def race(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
+def race(calls: dict[str, Callable[[], object]], rounds: int = ROUNDS) -> dict[str, float]:
     """Each call's best warm time. They take turns, so a busy moment hits them alike."""
     best = dict.fromkeys(calls, np.inf)
     for call in calls.values():
         call()
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, call in calls.items():
             time.sleep(0.2)  # a library's worker threads go on spinning for a while after a call
             until = time.perf_counter() + 0.05
@@ -36,12 +36,16 @@ def compare(
         for mine, theirs in zip(answers, peer(), strict=True):
             scale = np.abs(theirs).max()
             np.testing.assert_allclose(mine, theirs, rtol=1e-6, atol=1e-6 * scale, err_msg=name)
-    best = race({"bourn": ours, **peers})
+    report(work, race({"bourn": ours, **peers}), 1e9 / steps, target)
+
+
+def report(work: str, best: dict[str, float], unit: float, target: float | None = None) -> None:
+    """Print a row for the fastest peer, with each time multiplied by `unit`."""
     own = best.pop("bourn")
     name = min(best, key=best.get)
     ratio = best[name] / own
     verdict = "" if target is None else f"{target:g}x{' MISSED' * (ratio < target)}"
-    times = (f"{seconds / steps * 1e9:,.0f}" for seconds in (own, best[name]))
+    times = (f"{t:,.{2 * (t < 10)}f}" for t in (own * unit, best[name] * unit))
     row(work, next(times), name, next(times), f"{ratio:.1f}x", verdict)
 
 

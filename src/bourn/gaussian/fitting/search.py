@@ -58,8 +58,7 @@ def fit_model(
     space = Coordinates([Argument(k, v, np.ones(v.shape, bool), False) for k, v in values.items()])
 
     def make(params: dict[str, Any]) -> Model:
-        with np.errstate(all="ignore"):  # the model refuses what is not finite
-            return build(**params) if named else build(*params.values())
+        return build(**params) if named else build(*params.values())
 
     model: Any = make(space.unpack(space.entries(space.start)))
     if not hasattr(model, "matrices"):
@@ -75,6 +74,7 @@ def _name(build: Callable[..., Any], start: Sequence[float]) -> dict[str, Any]:
     return {names[i] if i < len(names) else f"p{i}": value for i, value in enumerate(start)}
 
 
+@np.errstate(all="ignore")
 def fit_by_differences(
     model: Model, problem: Problem, score: Callable[[Model], float], free: Free, most: int
 ) -> Fit[Model]:
@@ -101,6 +101,7 @@ def _begin(objective: ascent.Objective, point: Array, explain: Callable[[], obje
     return here
 
 
+@np.errstate(all="ignore")  # a point at which the numbers overflow is turned back from
 def _fit(
     model: Any,
     problem: Problem,
@@ -209,4 +210,4 @@ def _report(
 def _depth() -> int:
     """How far up the stack the user's call is."""
     own = (frame.frame.f_globals.get("__name__", "") for frame in inspect.stack(0)[1:])
-    return next(i for i, name in enumerate(own, 1) if not name.startswith("bourn."))
+    return next(i for i, name in enumerate(own, 1) if not name.startswith(("bourn.", "numpy.")))
