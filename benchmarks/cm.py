@@ -11,7 +11,7 @@ from benchmarks.kalman import dense_model, smoothing, with_gaps
 from benchmarks.timing import row, table
 
 MILLION = """
-import resource, time, numpy as np, bourn
+import pathlib, time, numpy as np, bourn
 motion = bourn.motion.constant_velocity(2, [[1.0, 0.3], [0.3, 0.5]])
 model = bourn.LinearGaussian(*motion.discretise(1.0), motion.position, np.eye(2))
 ends = bourn.Gaussian(np.zeros(8), np.eye(8))
@@ -23,7 +23,8 @@ for steps in 10, 1_000_000:
     stamps.append(time.perf_counter())
     assert len(cm.simulate(rng=0).states) == steps + 1
     stamps.append(time.perf_counter())
-print(*np.diff(stamps), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+status = pathlib.Path("/proc/self/status").read_text().split()
+print(*np.diff(stamps), status[status.index("VmHWM:") + 1])
 """
 BUILDS = {
     "induced": ("cm = bourn.CM.induced(model, steps, endpoints=ends)", "reciprocal"),

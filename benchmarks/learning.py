@@ -95,7 +95,10 @@ def draws(work, model, y, count, target=None):
         errors = (call() - law.mean) / np.sqrt(law.cov.diagonal(0, 1, 2))
         assert abs(errors.mean()) < 0.05, name
         assert abs(errors.std() - 1) < 0.05, name
-    report(work, race(calls), 1e9 / (count * len(y)), target)
+    best, unit = race(calls), 1e9 / (count * len(y))
+    banded = {name: best[name] for name in ("bourn", "statsmodels, banded")}
+    report(work, {name: t for name, t in best.items() if "banded" not in name}, unit, target)
+    report(work, banded, unit, target)
 
 
 def live(model, y):
@@ -126,7 +129,7 @@ def live(model, y):
         np.testing.assert_allclose([fast.x, plain.x.ravel()], [stream.mean] * 2, 1e-6)
         for name, target in ("fast-kalman", 1.5), ("filterpy", 20):
             pair = {"bourn": best["bourn"], name: best[name]}
-            report(f"live update 4x2, from a {form}", pair, 1e9 / len(y), target)
+            report(f"live update 4x2, {form} in", pair, 1e9 / len(y), target)
     calls = {
         "bourn": functools.partial(read, stream.update, stream, "mean", rows),
         "fast-kalman": functools.partial(read, fast.update, fast, "x", rows),

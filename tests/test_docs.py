@@ -1,9 +1,13 @@
-"""The Python examples in the manual run, and print what they say."""
+"""The Python examples in the manual run, print what they say, and draw its pictures."""
 
+import os
 import re
+import shutil
 from pathlib import Path
 
+import matplotlib
 import pytest
+from matplotlib import pyplot
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -14,10 +18,18 @@ PAGES = [
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
-def test_examples(page, capsys, monkeypatch):
-    monkeypatch.chdir(ROOT)
+def test_examples(page, capsys, monkeypatch, tmp_path):
+    matplotlib.use("agg")
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "examples", "examples")
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL))
     exec(compile(code, page.name, "exec"), {})
     promised = re.findall(r"^print\(.*  # (.*)$", code, re.MULTILINE)
     assert promised
     assert capsys.readouterr().out.splitlines() == promised
+    pyplot.close("all")
+    for name in re.findall(r"!\[.*\]\(pictures/(.*)\)", page.read_text()):
+        assert (tmp_path / name).exists()
+        if os.environ.get("BOURN_REDRAW"):
+            shutil.copy(tmp_path / name, ROOT / "docs" / "pictures")
+        assert (ROOT / "docs" / "pictures" / name).exists()

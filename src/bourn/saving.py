@@ -1,4 +1,4 @@
-"""Model files: a ZIP archive of a JSON description and NumPy arrays. See docs/saving.md.
+"""Model files: a ZIP archive of a JSON description and NumPy arrays. See docs/live.md.
 
 The description names public constructors and their arguments. Loading calls only those in
 `_MAKERS`, so it runs no code from the file, and what it builds is checked like any other input.

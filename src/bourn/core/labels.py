@@ -83,7 +83,9 @@ def continued(labels: Any, length: int, first: int, stop: int) -> Any:
     steps = np.arange(first, stop)
     if library(labels) == "pandas":
         pandas = sys.modules["pandas"]
-        period = getattr(labels, "freq", None) or getattr(labels, "inferred_freq", None)
+        period = getattr(labels, "freq", None)
+        if period is None and isinstance(labels, pandas.DatetimeIndex):
+            period = pandas.DatetimeIndex(labels, freq="infer").freq
         if period is not None and isinstance(labels, pandas.PeriodIndex):
             later = pandas.period_range(labels[-1], periods=stop - length + 1)[1:]
             return labels.append(later).rename(labels.name)[first:]

@@ -36,10 +36,12 @@ def over_time(
     if len(panels) != len(chosen):
         raise InputError(f"ax has {len(panels)} axes, but there are {len(chosen)} components")
     (when, title), seen = _abscissa(rows), _read_observations(rows, observations)
+    lines = []
     for i, (panel, component) in enumerate(zip(panels, chosen, strict=True)):
-        name, own = columns[component]
+        name, own = _text(columns[component][0]), columns[component][1]
         for span in _spans(rows):
-            (line,) = panel.plot(when[span], own[""][span], linewidth=1.3, label=name)
+            (line,) = panel.plot(when[span], own[""][span], linewidth=1.3)
+            lines.append(line)
             if level is not None:
                 low, high = own["_low"][span], own["_high"][span]
                 colour = line.get_color()
@@ -49,8 +51,8 @@ def over_time(
         if len(set(panels)) == len(panels):
             panel.set_ylabel(name if level is None else f"{name}, {100 * level:g}% band")
     if len(set(panels)) < len(panels) and len(rows) == 1:
-        panels[0].legend()
-    panels[-1].set_xlabel(title)
+        panels[0].legend(lines, [_text(columns[i][0]) for i in chosen])
+    panels[-1].set_xlabel(_text(title))
     if when.dtype.kind == "M":
         axis, dates = panels[-1].xaxis, importlib.import_module("matplotlib.dates")
         axis.set_major_formatter(dates.ConciseDateFormatter(axis.get_major_locator()))
@@ -87,13 +89,18 @@ def in_plane(
                 variances, axes = np.linalg.eigh(cov[k])
                 width, height = 2 * reach * np.sqrt(variances.clip(0))
                 angle = math.degrees(math.atan2(axes[1, 0], axes[0, 0]))
-                look = {"color": line.get_color(), "alpha": 0.15, "linewidth": 0.5}
-                ax.add_patch(Ellipse(tuple(mean[k]), width, height, angle=angle, **look))
+                look = {"facecolor": (line.get_color(), 0.06), "edgecolor": (line.get_color(), 0.4)}
+                ax.add_patch(Ellipse(tuple(mean[k]), width, height, angle=angle, lw=0.6, **look))
     if seen is not None:
         ax.plot(*seen.T[:2], **_DOTS)
-    ax.set(xlabel=names[pair[0]], ylabel=names[pair[1]])
+    ax.set(xlabel=_text(names[pair[0]]), ylabel=_text(names[pair[1]]))
     ax.set_aspect("equal", adjustable="datalim")
     return ax
+
+
+def _text(name: str) -> str:
+    """Or Matplotlib would read what lies between dollar signs as a formula."""
+    return name.replace("$", r"\$")
 
 
 def _pyplot() -> Any:

@@ -182,7 +182,7 @@ def build(continuous: bool, initial: Initial, **given: Any) -> tuple[Matrices, d
 def settled(model: Matrices) -> Matrices:
     """The model, started from the law that it settles into."""
     stacks = model.transition, model.transition_cov, model.transition_offset
-    if any((stack != stack[0]).any() for stack in stacks):
+    if any(len(stack) > 1 and (stack != stack[0]).any() for stack in stacks):
         raise InputError('a model that varies in time has no stationary law; use initial="diffuse"')
     F, Q, shift = (stack[0] for stack in stacks)
     if model.continuous:
@@ -193,10 +193,10 @@ def settled(model: Matrices) -> Matrices:
         # Doubling sums F^k Q F'^k. It only adds covariances, so it holds near a unit root.
         power, cov = F.astype(np.longdouble), Q.astype(np.longdouble)
         with np.errstate(all="ignore"):
-            for _ in range(64):
-                cov, power = cov + power @ cov @ power.T, power @ power
-                if not power.astype(float).any():
-                    mean = np.linalg.solve(np.eye(model.n) - F, shift)
+            for k in range(64):
+                before, cov, power = cov, cov + power.dot(cov).dot(power.T), power.dot(power)
+                if 2**k >= model.n and cov.tolist() == before.tolist():
+                    mean = np.linalg.solve(np.eye(model.n) - F, shift) if shift.any() else shift
                     return model.replace(initial_mean=mean, initial_cov=frozen((cov + cov.T) / 2))
     raise InputError(
         "no stationary law exists, because the model has a mode that does not decay; "

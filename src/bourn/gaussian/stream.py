@@ -4,9 +4,11 @@ import copy
 import functools
 import math
 import struct
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
+from numpy import ndarray
 
 from bourn.core import checks
 from bourn.core.arrays import Array, frozen
@@ -23,6 +25,7 @@ from bourn.gaussian.matrices import Matrices
 from bourn.gaussian.problem import Problem
 
 _PLAIN_CLOCK = Clock(0)
+_UPDATES: dict[Any, Callable[..., int]] = {}
 _MOST_LAG = 1_000_000
 _SCALARS = "count", "total", "run", "exact", "rest"
 _RECORDED = "mean", "U", "D", "log_flat", "shift", "B", "C", "C_weights", "lost"
@@ -75,7 +78,10 @@ class Stream:
             *(self._layout, self._memory, *problem.for_kernels, spare, self._ring),
             *(tails, self._weighing),
         )
-        return functools.partial(specialise(live.update, *arguments), *arguments)
+        kind = self._layout, self._times is None, self._robust  # which settles all the types
+        if kind not in _UPDATES:
+            _UPDATES[kind] = specialise(live.update, *arguments)
+        return functools.partial(_UPDATES[kind], *arguments)
 
     def update(
         self, y: Any, time: Any = None, *, control: Any = None, observation_cov: Any = None
@@ -87,7 +93,7 @@ class Stream:
         """
         kind = type(y)
         try:  # these copy only the right number of floats
-            if kind is np.ndarray:
+            if kind is ndarray:
                 self._row[:] = y
             elif kind is list or kind is tuple:
                 self._pack(*y)
@@ -171,7 +177,8 @@ class Stream:
     @property
     def mean(self) -> Array:
         """The mean (n,) of the latest state."""
-        self._require_a_state()
+        if not self.steps:
+            self._require_a_state()
         return self._mean.copy()  # type: ignore[no-any-return]
 
     @property

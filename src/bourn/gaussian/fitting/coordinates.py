@@ -45,6 +45,9 @@ class Coordinates:
         self.start = np.array(self._start)
         self._entry, self._owner, self._weight = map(np.hstack, zip(*self._links, strict=True))
         self.factored, self.rows, self.columns = np.array(self._cells, int).reshape(-1, 3).T
+        self._squared = None  # if the factor is diagonal, which coordinates are in it
+        if len(self._cells) == self._order:
+            self._squared = np.bincount(self.factored, minlength=len(self.start)) > 0
 
     def _new(self, argument: Argument, name: str, start: float, entries: Any, weights: Any) -> int:
         number = len(self.names)
@@ -104,6 +107,8 @@ class Coordinates:
         return factor
 
     def values(self, point: Array) -> Array:
+        if self._squared is not None:
+            return np.where(self._squared, point * point, point)
         values, factor = point.copy(), self._factor(point)
         values[self.factored] = (factor @ factor.T)[self.rows, self.columns]
         return values
@@ -125,6 +130,8 @@ class Coordinates:
 
     def pull(self, point: Array, slopes: Array) -> Array:
         """From slopes in the values to slopes in the point."""
+        if self._squared is not None:
+            return np.where(self._squared, (point + point) * slopes, slopes)
         pulled, lower = slopes.copy(), self._factor(slopes)
         pulled[self.factored] = ((lower + lower.T) @ self._factor(point))[self.rows, self.columns]
         return pulled

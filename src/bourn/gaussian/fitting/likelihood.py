@@ -7,7 +7,7 @@ import numpy as np
 
 from bourn.core.arrays import Array, frozen
 from bourn.core.errors import InputError
-from bourn.core.jit import shares, side_by_side, specialise
+from bourn.core.jit import shares, side_by_side
 from bourn.gaussian import passes
 from bourn.gaussian.kernels import gradient
 from bourn.gaussian.kernels.flow import Flow, expand, most_terms
@@ -49,9 +49,6 @@ class Likelihood:
             steps = problem.rows.lengths[chosen].max()
             trace = np.empty((steps, gradient.trace_layout(model.n, model.m).size))
             self._shares.append((self._layout.allocate(), chosen, trace, out))
-        memory, *rest = self._shares[0]
-        arguments = self._layout, memory, self._system, self._flow(), self._data, *rest, 1.0
-        self._kernel = specialise(gradient.differentiate, *arguments)
 
     def flatten(self, model: Matrices) -> Array:
         for name, shape in self._shapes.items():
@@ -85,7 +82,7 @@ class Likelihood:
             return -math.inf
 
         def task(memory: Array, chosen: Array, trace: Array, out: gradient.Slopes) -> None:
-            self._kernel(self._layout, memory, *fixed, chosen, trace, out, heed)
+            gradient.differentiate(self._layout, memory, *fixed, chosen, trace, out, heed)
 
         self._sums.fill(0.0)
         side_by_side(task, self._shares)

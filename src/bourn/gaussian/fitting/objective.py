@@ -90,14 +90,15 @@ class Analytic:
         built = self._built(point) if self._indirect else numbers
         if built is None:
             return -math.inf, point
-        numbers[:] = built
+        if built is not numbers:
+            numbers[:] = built
         value, slopes = self.in_values(space.values(point), heed)
         if value == -math.inf:
             return value, point
         slope = space.pull(point, space.gather(slopes))
         for i in self._indirect:
             slope[i] = self._differenced(point, i, built)
-        return (value if math.isfinite(slope.sum()) else -math.inf), slope
+        return (value if math.isfinite(slope @ slope) else -math.inf), slope
 
     def _differenced(self, point: Array, i: int, built: Array) -> float:
         for shift in 1e-7, -1e-7:

@@ -114,7 +114,7 @@ def _fit(
     most = _check(problem, most)
 
     def climb(problem: Problem, point: Array) -> Summit:
-        stationary = getattr(model, "initial", None) == "stationary"
+        stationary = getattr(known, "initial", None) == "stationary"
         objective = Analytic(Likelihood(problem, stationary=stationary), space, make, known)
         here = _begin(objective, point, lambda: passes.run_filter(problem))
         if method == "ml":
