@@ -22,6 +22,8 @@ def test_the_stream_equals_the_filter(meaning, tmp_path):
         stream = bourn.load(tmp_path / "live")
         for name in "mean", "cov", "destination_probability", "arrival_probability":
             assert_allclose(getattr(stream, name), getattr(whole, name)[k], 1e-9)
+    with pytest.raises(bourn.InputError, match="after the last arrival"):
+        stream.update(1.0, 15.5)
     assert_allclose(stream.log_likelihood, whole.log_likelihood)
     assert_allclose(stream.smoothed.cov, bridge.smooth(Y, times).cov[1:])
 

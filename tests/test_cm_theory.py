@@ -75,7 +75,12 @@ def test_the_backward_model(case):
     assert_same_law(law(back), backwards(*law(cm)))
     assert_same_law(law(back.reversed()), law(cm))
     wanted = narrowest(case)
-    assert back.classify() == {"cm_l": "cm_f", "cm_f": "cm_l"}.get(wanted, wanted)
+    back = CM.from_precision(back.precision(), SIZE, anchor=back.anchor)
+    assert (
+        back.classify()
+        == cm.reversed().classify()
+        == {"cm_l": "cm_f", "cm_f": "cm_l"}.get(wanted, wanted)
+    )
 
 
 @cases(KINDS)
@@ -98,7 +103,7 @@ def test_a_reciprocal_sequence_has_a_model_at_either_end(case):
     first = cm.anchored("first")
     for other in first, cm.anchored("last"), first.anchored("last"):
         assert_same_law(law(other), law(cm))
-        assert other.classify() == narrowest(case)
+        assert bourn.classify(precision=other.precision(), size=SIZE) == narrowest(case)
     assert first.anchor == "first"
     assert cm.anchored("last").gain.shape == (cm.steps - 1, SIZE, SIZE)
 
@@ -136,6 +141,7 @@ def test_both_boundary_forms_and_wanted_means(case):
     means = np.arange(4.0 * SIZE).reshape(4, SIZE)
     moved = CM(cm.transition, cm.gain, cm.transition_cov, Gaussian(np.zeros(4), P), mean=means)
     assert_same_law(law(moved), (means.ravel(), law(cm)[1]))
+    assert_allclose(law(moved.replace(transition=np.eye(2)))[0], means.ravel(), atol=1e-12)
 
 
 def test_the_scalar_worked_example():
@@ -185,9 +191,30 @@ def test_exact_ends_and_singular_noise(model, ends, wanted):
         law(CM.from_parts(*cm.parts(), selector=cm.selector if len(cm.selector) < 2 else None)),
         law(cm),
     )
+    for other in cm.anchored("first"), cm.anchored("first").anchored("last"):
+        assert_same_law(law(other), law(cm), 1e-7)
+        assert other.classify() == wanted
     if model is SPEED:
         assert dense.from_parameters(cm).classify() == wanted
-        assert_same_law(law(cm.anchored("first")), law(cm))
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("size", [1, 3])
+def test_changes_of_form_keep_their_digits_where_the_precision_cannot(size):
+    smooth = bourn.ContinuousLinear(bourn.motion.constant_acceleration(1, 0.01), 1)
+    ends = Gaussian(np.zeros(3), np.eye(3)), Gaussian(np.ones(size), np.eye(size))
+    cm = CM.induced(smooth, times=np.arange(1001), endpoints=ends)
+    y = cm.simulate(rng=0).observations
+    spread = cm.prior().cov.diagonal(0, 1, 2)
+    for other in cm.anchored("first"), cm.anchored("first").anchored("last"):
+        assert_allclose(other.prior().cov.diagonal(0, 1, 2), spread, 1e-5)
+    assert_allclose(cm.reversed().log_likelihood(y[::-1]), cm.log_likelihood(y), 1e-6)
+    assert bourn.classify(precision=cm.precision(), size=3) in ("markov", "reciprocal")
+    short = cm.replace(times=np.arange(301))
+    with pytest.raises(bourn.InputError, match="too near to singular"):
+        CM.from_precision(short.precision(), 3)
+    with pytest.raises(bourn.InputError, match="too near to singular"):
+        CM.from_neighbours(*short.neighbours(), short.anchored("last").endpoints)
 
 
 @pytest.mark.large

@@ -2,6 +2,7 @@
 
 import dense
 import numpy as np
+import pandas as pd
 import pytest
 from dense import SIZE, assert_same_law, law, marginals, observed, random_cm
 from numpy.testing import assert_allclose
@@ -192,3 +193,27 @@ def test_fit_finds_the_noise_from_noisy_positions(kind):
     assert_allclose(make(*fit.values).log_likelihood(y).sum(), fit.log_likelihood)
     for step in np.vstack([np.eye(2), -np.eye(2)]):
         assert make(*fit.values + step / 1000).log_likelihood(y).sum() < fit.log_likelihood
+
+
+def test_rows_with_a_time_index_go_to_the_states_at_those_times():
+    minutes = pd.date_range("2026-01-01", periods=7, freq="min", tz="Asia/Tokyo")
+    line = bourn.ContinuousLinear(motion.constant_velocity(1, 1e-4), 1)
+    cm = CM.induced(line, times=minutes, endpoints=[AT_REST, Gaussian(6, 1)])
+    y = pd.Series([2.0, 4.5], minutes[[2, 4]])
+    found = cm.replace(observation_cov=2).smooth(y, observation_cov=[1, 1])
+    assert_allclose(found.mean, cm.smooth(y.reindex(minutes).to_numpy()).mean)
+    assert list(found.to_frame().index) == list(minutes)
+    assert cm.forecast(y).to_frame().index[0] == minutes[5]
+    with pytest.raises(bourn.InputError, match="at step 0 is not a later one of the model's times"):
+        cm.filter(y.shift(freq="1s"))
+
+
+@pytest.mark.large
+def test_exact_data_far_from_the_origin_are_possible_under_their_own_model():
+    start, noise = Gaussian([6e6, 1], np.eye(2)), np.outer([0.5, 1], [0.5, 1]) / 10
+    kicked = bourn.LinearGaussian(SPEED.transition, noise, np.eye(2), np.zeros((2, 2)), start)
+    for model in kicked, CM.induced(kicked, 199, endpoints=[start, start]):
+        y = model.simulate(200, series=20, rng=0).observations
+        assert np.isfinite(model.log_likelihood(y)).all()
+        y[:, 50, 1] += 0.05
+        assert np.isneginf(model.log_likelihood(y)).all()

@@ -163,6 +163,37 @@ def test_an_arma_model_in_its_own_parameters_equals_statsmodels():
     assert_allclose(named.log_likelihood, theirs.llf, 1e-9)
 
 
+@pytest.mark.parametrize("unit", [1e-3, 1e6])
+def test_own_parameters_from_a_start_in_the_wrong_units(unit):
+    y = arma(0.8, 0.4, 2.0).simulate(300, rng=0).observations
+    best, fit = (bourn.fit_model(arma, y * scale, [0, 0, 1]) for scale in (1, unit))
+    assert_allclose(fit.log_likelihood, best.log_likelihood - 300 * np.log(unit))
+    raw = bourn.fit_model(lambda q, r: bourn.LinearGaussian(1, q, 1, r), NILE * unit / 1e3, [1, 1])
+    assert_allclose(raw.values / (unit / 1e3) ** 2, [1469.18, 15098.5], 1e-3)
+
+
+def test_a_maximum_against_a_wall_at_zero():
+    y = np.tile([1.0, -1.0], 30)
+    fit = bourn.fit_model(lambda q, r: bourn.LinearGaussian(1, q, 1, r), y, [1, 1])
+    assert fit.converged
+    assert_allclose(fit.values, [0, y.var(ddof=1)], 1e-3, 1e-8)
+    assert np.isfinite(list(fit.stderr.values())).tolist() == [False, True]
+
+
+def test_a_far_level_or_timescale_does_not_strand_the_search():
+    y = bourn.LinearGaussian(0.9, 1, 1, 1, "stationary").simulate(500, rng=1).observations
+    start, noises = (
+        bourn.LinearGaussian(0.5, 1, 1, 1, "stationary"),
+        ["transition_cov", "observation_cov"],
+    )
+    near, far = (start.fit(z, ["transition", "transition_offset", *noises]) for z in (y, y + 100))
+    assert_allclose(far.log_likelihood, near.log_likelihood)
+    wander = bourn.ContinuousLinear(motion.ornstein_uhlenbeck(1, timescale=1), 1, "stationary")
+    hourly = wander.fit(y, 3600 * np.arange(500), free=["motion", "observation_cov"])
+    assert_allclose(hourly.log_likelihood, near.log_likelihood)
+    assert 5 < hourly.model.motion.timescale / 3600 < 20
+
+
 def test_a_best_variance_of_zero_is_found_and_has_no_standard_error():
     y = np.tile([1.0, -1.0], 30)
     fit = LEVEL.fit(y)
@@ -174,7 +205,8 @@ def test_a_best_variance_of_zero_is_found_and_has_no_standard_error():
 
 def test_what_the_data_cannot_separate_has_an_infinite_error():
     split = lambda a, b, q: LEVEL.replace(observation_cov=a + b, transition_cov=q)  # noqa: E731
-    fit = bourn.fit_model(split, NILE, [5000, 8000, 1000])
+    with pytest.warns(bourn.ConvergenceWarning, match="does not depend on a, b"):
+        fit = bourn.fit_model(split, NILE, [5000, 8000, 1000])
     assert fit.converged
     assert_allclose(list(fit.stderr.values()), [np.inf, np.inf, 1280], 0.01)
 

@@ -87,7 +87,8 @@ def test_a_pandas_index_is_kept_and_continued():
     ],
 )
 def test_a_forecast_continues_the_index(index):
-    assert list(LEVEL.forecast(pd.Series(Y, index[:5]), 2).to_frame().index) == list(index[5:])
+    found = LEVEL.forecast(pd.Series(Y, index[:5]), 2).to_frame().index
+    assert (list(found), found.dtype) == (list(index[5:]), index.dtype)
 
 
 def test_a_polars_time_column_is_kept_and_continued():
@@ -128,6 +129,17 @@ def test_the_band_and_the_ellipses_hold_their_level():
         ellipse.get_patch_transform().transform(np.c_[np.cos(angles), np.sin(angles)]) - start.mean
     )
     assert_allclose((rim @ np.linalg.inv(start.cov) * rim).sum(axis=1), stats.chi2.ppf(0.8, 2))
+
+
+def test_observations_are_drawn_at_their_own_times():
+    series = pd.Series(Y, HOURS)
+    for result in LEVEL.forecast(series, 5), WALK.smooth(series, at=HOURS[:2]):
+        assert_array_equal(
+            result.plot(observations=series).lines[-1].get_xdata(), HOURS.tz_convert(None)
+        )
+    assert_array_equal(LEVEL.forecast(Y, 5).plot(observations=Y).lines[-1].get_xdata(), range(5))
+    with pytest.raises(bourn.InputError, match="give it a time index"):
+        WALK.smooth(Y, range(5), at=[0.5]).plot(observations=Y)
 
 
 def test_every_result_draws_and_names_stay_text():

@@ -2,6 +2,7 @@
 
 import io
 import json
+import pickle
 import zipfile
 
 import numpy as np
@@ -26,6 +27,8 @@ MODELS = {
     "induced by dates": lambda: CM.induced(LINE, times=DAYS, endpoints=[START, END]),
     "reversed": lambda: MODELS["induced"]().reversed(),
     "parameters": lambda: CM(0.5, 0.2, 1, Gaussian([0, 0], np.eye(2)), mean=[1, 2, 3], steps=2),
+    "half stacked": lambda: CM(0.8, np.full((4, 1, 1), 0.1), 1, initial=END),
+    "other half": lambda: CM(np.full((4, 1, 1), 0.8), 0.1, 1, initial=END),
     "waypoints": lambda: bourn.Waypoints(STEPS, [START, END, END], [2, 4], chained=True),
     "bridge": lambda: bourn.Bridge(LINE, [END, Gaussian(-3, 2)], [4, 5], "joint", prior=[1, 3]),
 }
@@ -46,8 +49,9 @@ def test_a_model_comes_back_whole(name, path):
     assert type(loaded) is type(model)
     assert_array_equal(loaded.smooth(Y, *times).cov, model.smooth(Y, *times).cov)
     assert_array_equal(loaded.smooth(Y, *times).mean, model.smooth(Y, *times).mean)
-    bourn.save(loaded, path)
-    assert path.read_bytes() == first
+    for twin in loaded, pickle.loads(pickle.dumps(model)), model.replace():
+        bourn.save(twin, path)
+        assert path.read_bytes() == first
 
 
 def test_no_damage_gives_a_different_model(path):

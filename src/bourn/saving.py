@@ -16,7 +16,10 @@ import numpy as np
 
 import bourn
 from bourn import motion
+from bourn.cm.model import converted
+from bourn.core import labels
 from bourn.core.arrays import Array
+from bourn.core.clock import stamps
 from bourn.core.errors import InputError
 from bourn.core.files import replacing
 from bourn.gaussian import stream
@@ -28,6 +31,7 @@ _MAKERS: dict[str, Callable[..., Any]] = {
     **{name: getattr(bourn, name) for name in _CLASSES},
     **{f"motion.{name}": getattr(motion, name) for name in motion.__all__ if name != "Motion"},
     "CM.induced": bourn.CM.induced,
+    "CM.converted": converted,
     "Stream": stream.resume,
 }
 _NAMES = {maker: name for name, maker in _MAKERS.items()}
@@ -41,14 +45,22 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: list[Array] = []
     description = {"version": VERSION, "written_by": bourn.__version__}
     text = json.dumps(description | {"content": _describe(model, arrays)}, indent=1)
-    with replacing(Path(path)) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(_path(path)) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(_DESCRIPTION), text)
         for i, array in enumerate(arrays):
             with archive.open(f"{i}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
+def _path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path must be the name of a file, not a {type(path).__name__}")
+    return Path(path)
+
+
 def _describe(value: Any, arrays: list[Array]) -> Any:
+    if labels.library(value):
+        value = stamps("times", value)
     if isinstance(value, np.ndarray | np.generic):
         arrays.append(np.asarray(value))
         return {"array": len(arrays) - 1}
@@ -67,7 +79,7 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
 def load(path: str | os.PathLike[str]) -> Any:
     """What `save` wrote to `path`."""
     try:
-        file = Path(path).open("rb")  # noqa: SIM115
+        file = _path(path).open("rb")
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     try:

@@ -258,6 +258,9 @@ class Bridge(Frozen):
         """A live filter, which also smooths the `lag` steps before the latest."""
         return BridgeStream(self, lag)
 
+    def __repr__(self) -> str:
+        return "<Bridge: {} destinations, {} arrivals>".format(*self.prior.shape)
+
     @functools.cached_property
     def _free(self) -> Matrices:
         """What is filtered. Under the joint meaning it carries a copy of the first state."""

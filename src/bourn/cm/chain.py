@@ -108,6 +108,8 @@ def from_arguments(given: dict[str, Any]) -> tuple[Chain, dict[str, Any]]:
         given["initial"],
         None,
     )
+    if n > 1 and np.ndim(given["transition"]) == 1:
+        raise InputError("transition must be a square matrix, or a stack such as (steps, 1, 1)")
     if (initial is None) == (given["endpoints"] is None):
         raise InputError("give endpoints= for a CM_L model, or initial= for a CM_F one")
     if initial is None:
@@ -156,7 +158,9 @@ def from_arguments(given: dict[str, Any]) -> tuple[Chain, dict[str, Any]]:
             np.concatenate([A, B], axis=2), np.array(b), np.array(G), ends, selector, "last"
         )
         require_arrival(chain)
-    checked |= {name: array for name, array in arrays.items() if name not in lengths}
+    # The chain holds the stacks, except that in a CM_F one the first transition has been moved.
+    kept = [name for name in arrays if name not in lengths or initial is not None]
+    checked |= {name: arrays[name] for name in kept}
     if given["mean"] is None:
         return chain, checked
     centred = chain.centred(given["mean"])
@@ -164,9 +168,7 @@ def from_arguments(given: dict[str, Any]) -> tuple[Chain, dict[str, Any]]:
         np.allclose(chain.ends.mean, centred.ends.mean, 1e-12, 0) or not chain.ends.mean.any()
     ):
         raise InputError("mean= sets all the means, so give no offset and ends of mean zero")
-    return centred, {
-        k: v for k, v in checked.items() if k not in ("offset", "endpoints", "initial")
-    }
+    return centred, checked | {"offset": None, "mean": checks.finite("mean", given["mean"])}
 
 
 def require_arrival(chain: Chain) -> None:

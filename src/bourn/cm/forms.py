@@ -89,7 +89,7 @@ def reverse(chain: Chain) -> Chain:
     n, endpoint = chain.n, chain.given_anchor()[0]
     L = V[:-1] @ chain.A.mT @ inverses(V[1:])[0]
     kept = np.eye(n) - L @ chain.A
-    G = _tidy(kept @ V[:-1] @ kept.mT + L @ chain.G @ L.mT, V[:-1])
+    G = _sum_of(kept, V[:-1], L, chain.G)
     B = (gamma[:-1] - L @ gamma[1:]) @ chain.selector
     b = mean[:-1] - np.einsum("kij,kj->ki", L, mean[1:])
     end = Conditional(gamma[-1], V[-1], mean[-1])
@@ -101,10 +101,10 @@ def reverse(chain: Chain) -> Chain:
     )
 
 
-def _tidy(cov: Array, before: Array) -> Array:
-    """Symmetric, and zero in the components of which rounding is all that is left."""
-    real = cov.diagonal(0, 1, 2) > 2.0**-44 * before.diagonal(0, 1, 2)
-    return np.where(real[:, :, None] & real[:, None], cov / 2 + cov.mT / 2, 0.0)
+def _sum_of(first: Array, cov: Array, second: Array, other: Array) -> Array:
+    """The covariance of two independent terms, summed as squares so that it stays one."""
+    loads = np.concatenate([first @ laws.root(cov), second @ laws.root(other)], axis=-1)
+    return np.asarray(loads @ loads.mT)
 
 
 def require_reciprocal(chain: Chain) -> None:
@@ -129,30 +129,33 @@ def from_neighbours(centre: Any, coupling: Any, endpoints: Any) -> Chain:
     ends = laws.joint("endpoints", laws.read("endpoints", endpoints), n)
     if len(ends.mean) != 2 * n:
         raise InputError(f"endpoints must be a law on two whole states, {2 * n} components")
-    return _between(checks.covariance("centre", own, n, stack=True), across, ends)
-
-
-def _between(centre: Array, coupling: Array, ends: Gaussian) -> Chain:
-    """The reciprocal chain whose inner states have mean zero when both ends are zero."""
-    border = np.zeros_like(centre)
-    border[-1:] = coupling[-1]
-    A, B, G = precision.conditionals(centre, coupling[:-1].mT, border, 1)
-    A[:1] = -G[:1] @ coupling[0].T
-    return Chain.last(A, B, np.zeros(centre.shape[:2]), G, ends)
+    border = np.zeros_like(own)
+    border[-1] = across[-1]
+    own = checks.covariance("centre", own, n, stack=True)
+    A, B, G = precision.conditionals(own, across[:-1].mT, border, 1)
+    A[0] = -G[0] @ across[0].T
+    chain = Chain.last(A, B, np.zeros(own.shape[:2]), G, ends)
+    between = responses.unobserved(chain, of_origin=True)[2]
+    precision.require_determined(np.pad(own, [(1, 1), (0, 0), (0, 0)]), between)
+    return chain
 
 
 def anchored(chain: Chain, anchor: Anchor) -> Chain:
-    """A reciprocal chain, conditioned on the whole of that end. The ends may be singular."""
-    carried, offsets, added = responses.unobserved(chain, of_origin=True)
-    means, n = carried @ chain.ends.mean + offsets, chain.n
-    end = Conditional(carried[-1], added[-1])
-    all_three = laws.joint("endpoints", (chain.ends, end), len(chain.ends.mean)).cov
-    both = np.r_[:n, -n:0] if anchor == "last" else np.r_[-n:0, :n]
-    ends = Gaussian(np.zeros(2 * n), all_three[np.ix_(both, both)])
-    centre, coupling = to_neighbours(chain)
-    if anchor == "last":
-        return _between(centre, coupling, ends).centred(means)
-    return reverse(_between(centre[::-1], coupling[::-1].mT, ends)).centred(means)
+    """A reciprocal chain, conditioned on the whole of that end."""
+    first = chain if chain.anchor == "first" else _from_origin(chain)
+    return first if anchor == "first" else reverse(_from_origin(reverse(first)))
+
+
+def _from_origin(chain: Chain) -> Chain:
+    """Average each step over the destination, given x[0] and x[k]; the rest tell no more of it."""
+    n, (origin, goal) = chain.n, laws.split(chain.ends, slice(chain.n), slice(chain.n, None))
+    carried, offsets, V = responses.unobserved(chain, of_origin=True)
+    M, gamma, V = carried[:-1, :, :n], carried[:-1, :, n:], V[:-1]
+    K = goal.cov @ gamma.mT @ inverses(gamma @ goal.cov @ gamma.mT + V)[0]
+    kept = np.eye(len(goal.cov)) - K @ gamma
+    A, B = chain.A + chain.B @ K, chain.B @ (kept @ goal.gain - K @ M)
+    G = chain.G + _sum_of(chain.B @ kept, goal.cov, chain.B @ K, V)
+    return Chain.first(A, B, chain.b, G, origin).centred(carried @ chain.ends.mean + offsets)
 
 
 def inducing(chain: Chain, reach_cov: Any) -> tuple[Array, Array, Array]:

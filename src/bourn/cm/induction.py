@@ -65,4 +65,7 @@ def in_steps(model: LinearModel, steps: Any, times: Any) -> tuple[Matrices, Rows
     F, Q, integral = discretise(flow, np.diff(moments))
     shift = integral @ markov.transition_offset[0]
     steady = markov.replace(continuous=False, horizon=horizon)
-    return steady.replace(transition=F, transition_cov=Q, transition_offset=shift), rows.detached()
+    rows = rows.detached()
+    if isinstance(rows.labels, np.ndarray):
+        rows.labels.flags.writeable = False
+    return steady.replace(transition=F, transition_cov=Q, transition_offset=shift), rows

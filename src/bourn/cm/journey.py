@@ -5,7 +5,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from bourn.core import checks
+from bourn.core import checks, labels
+from bourn.core.arrays import Array
+from bourn.core.clock import stamps
 from bourn.core.diagnostics import Diagnostics
 from bourn.core.errors import InputError
 from bourn.core.fits import Fit
@@ -30,6 +32,7 @@ class Journey(Frozen):
     # The Markov sequence of each state followed by what it carries. This is not for users.
     matrices: Matrices
     tails: Tails
+    unused = ("model.initial",)  # arguments that play no part
     _rows: Rows | None  # for the times of the states, if the model has them
 
     def _carry(
@@ -83,7 +86,7 @@ class Journey(Frozen):
         """The laws of the next `steps` states and observations, which must not pass x[N]."""
         problem = self._pose(y, observation_cov, ahead=checks.count("steps", steps))
         at, asked = problem.next_steps(steps)
-        asked = self._timed(asked, at)
+        asked = self._timed(asked, at, problem.rows)
         found = verbs.forecast(*verbs.extend(problem, self.tails, at, asked), asked)
         return dataclasses.replace(found, states=self._states(found.states))
 
@@ -122,19 +125,54 @@ class Journey(Frozen):
         return Stream(self, lag, self.matrices, self)
 
     def _pose(self, y: Any, observation_cov: Any = None, *, ahead: int = 0) -> Problem:
-        flat, rows = observations(y, self.matrices.m)
-        if rows.lengths.max() + ahead > self.steps + 1:
+        problem = pose(
+            self.matrices, *observations(y, self.matrices.m), None, None, observation_cov
+        )
+        if self._rows is not None:
+            problem = self._on_own_times(problem, stamps("times", self._rows.labels))
+        if (longest := problem.rows.lengths.max() + ahead) > self.steps + 1:
             raise InputError(
-                f"that makes {rows.lengths.max() + ahead} states, but the model ends with state "
-                f"number {self.steps + 1}"
+                f"that makes {longest} states, but the model has only {self.steps + 1}"
             )
-        rows = rows if self._rows is None else self._timed(rows, rows.steps())
-        return pose(self.matrices, flat, rows, None, None, observation_cov)
+        return problem
 
-    def _timed(self, rows: Rows, steps: Any) -> Rows:
+    def _on_own_times(self, problem: Problem, times: Array) -> Problem:
+        """Rows that have a time index go to the states at those times, with gaps between."""
+        rows, steps = problem.rows, problem.rows.steps()
+        if labels.are_times(rows.labels):
+            given = stamps("the index of y", rows.labels)
+            if (given.dtype.kind == "M") != (times.dtype.kind == "M"):
+                raise InputError(
+                    "the index of y and the model's times must both be dates, or neither"
+                )
+            if rows.lengths.max() > len(times) or (times[steps] != given).any():
+                steps = np.searchsorted(times, given).clip(max=self.steps)
+                wrong = (times[steps] != given) | (
+                    (np.diff(steps, prepend=0) <= 0) & (rows.steps() > 0)
+                )
+                if wrong.any():
+                    where = rows.where(int(wrong.argmax()))
+                    raise InputError(
+                        f"the time of y at {where} is not a later one of the model's times"
+                    )
+        whole = rows.resized(steps[rows.lasts] + 1)
+        if whole.total > rows.total:
+            source = np.full(whole.total, -1)
+            source[whole.starts[rows.owners()] + steps] = np.arange(rows.total)
+            cov = problem.observation_cov
+            problem = problem.replace(
+                y=np.where(source[:, None] < 0, np.nan, problem.y[source]),
+                observation_cov=None if cov is None else cov[source],
+            )
+        return problem.replace(rows=self._timed(whole, whole.steps().clip(max=self.steps), rows))
+
+    def _timed(self, rows: Rows, steps: Any, like: Rows) -> Rows:
         if self._rows is None:
             return rows
-        return dataclasses.replace(rows, labels=self._rows.labels[steps], timed=True)
+        own = self._rows.labels[steps]
+        if labels.library(like.labels) in ("", labels.library(own)):
+            return dataclasses.replace(rows, labels=own, timed=True)
+        return rows.labelled(None, stamps("times", own), like.labels)
 
     def _to_the_end(self, problem: Problem) -> Problem:
         rows = problem.rows
@@ -143,7 +181,7 @@ class Journey(Frozen):
         missing = rows.resized(self.steps + 1 - rows.lengths)
         whole = rows.continued(np.zeros(len(rows), int), np.full(len(rows), self.steps + 1))
         longer = problem.with_rows(np.full(missing.total, self.steps), missing)[0]
-        return longer.replace(rows=self._timed(whole, whole.steps()))
+        return longer.replace(rows=self._timed(whole, whole.steps(), rows))
 
     def _states(self, found: M) -> M:
         """Leave out what was carried along."""

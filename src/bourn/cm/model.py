@@ -13,7 +13,6 @@ from bourn.cm.induction import in_steps, pin
 from bourn.cm.journey import Journey
 from bourn.core import checks
 from bourn.core.arrays import Array
-from bourn.core.clock import stamps
 from bourn.core.errors import InputError
 from bourn.core.gaussian import Gaussian
 from bourn.core.recipe import Recipe, arrays_in, rebuilt
@@ -52,7 +51,9 @@ class CM(Journey):
     observation_cov: Array
     observation_offset: Array
     observation_dof: float | None
+    model: LinearModel | None = None  # the one that it was induced from
     _chain: Chain
+    _source: "CM | None" = None  # the same sequence in another form, if it was made from one
     _relation: Array | None = None  # of `Induced`, if the model is
 
     def __init__(
@@ -150,10 +151,10 @@ class CM(Journey):
             "model": model,
             "steps": last if times is None else None,
             "endpoints": law,
-            "times": None if times is None else np.array(stamps("times", times)),
+            "times": None if times is None else rows.labels,
             "selector": D,
         }
-        self._set(recipe=Recipe(CM.induced, arguments), _relation=relation)
+        self._set(recipe=Recipe(CM.induced, arguments), _relation=relation, model=model)
         return self
 
     @classmethod
@@ -220,17 +221,16 @@ class CM(Journey):
                 f"model must be a linear model of the paths' {flat.shape[1]} states; it gives the "
                 "sensor, and the anchor is the last state"
             )
+        timed = times is not None or model.matrices.continuous
         n, longest = model.size, int(rows.lengths.argmax())
         p = n if selector is None else checks.size("selector", selector, -2)
         D = read_selector(model.matrices, p, selector)
-        moments, _, rows = (None, None, rows) if times is None else rows.times(times)
+        moments, _, rows = rows.times(times) if timed else (None, None, rows)
         factor = learning.noise_factor(model, flat, rows, moments, D)
         noises = "transition_cov", "motion.intensity", "motion.diffusion"
         scaled = rebuilt(model, {k: factor * v for k, v in arrays_in(model) if k in noises})
         ends = learning.sample_law(np.hstack([flat[rows.starts[:-1]], flat[rows.lasts] @ D.T]))
-        when = (
-            {"steps": rows[longest].total - 1} if times is None else {"times": rows[longest].labels}
-        )
+        when = {"times": rows[longest].labels} if timed else {"steps": rows[longest].total - 1}
         return cls.induced(scaled, endpoints=ends, selector=D, **when)
 
     def classify(self, tolerance: float = structure.TOLERANCE) -> structure.Kind:
@@ -238,6 +238,11 @@ class CM(Journey):
 
         An equation holds if it is out by less than `tolerance` times the size of its terms.
         """
+        if self._source is not None:  # which has the digits that a change of form rounds off
+            kind = self._source.classify(tolerance)
+            return (
+                kind if kind in ("markov", "reciprocal") else "cm_l" if kind == "cm_f" else "cm_f"
+            )
         return structure.of_chain(
             self._chain, checks.positive("tolerance", tolerance), self._relation
         )
@@ -277,14 +282,16 @@ class CM(Journey):
             name: value[::-1] if np.ndim(value) > 2 - name.endswith("offset") else value
             for name, value in _sensor_of(self).items()
         }
-        return self._of(forms.reverse(self._chain), sensor)
+        return self._derived("reversed", forms.reverse(self._chain), sensor, None)
 
     def anchored(self, anchor: Anchor) -> Self:
         """The same sequence, conditioned on the whole of that end. A change needs it reciprocal."""
         if read_anchor(anchor) == self.anchor and (anchor == "first" or self._chain.copies_last):
             return self
         self._require_reciprocal()
-        return self._of(forms.anchored(self._chain, anchor), _sensor_of(self), self._rows)
+        return self._derived(
+            anchor, forms.anchored(self._chain, anchor), _sensor_of(self), self._rows
+        )
 
     def inducing(self, reach_cov: ArrayLike | None = None) -> LinearGaussian:
         """A Markov model that induces this reciprocal one.
@@ -297,7 +304,14 @@ class CM(Journey):
             F, Q, initial=self.initial, transition_offset=shift, **_sensor_of(self)
         )
 
+    def _derived(self, form: str, chain: Chain, sensor: dict[str, Any], rows: Rows | None) -> Self:
+        other = self._of(chain, sensor, rows)
+        other._set(_source=self, recipe=Recipe(converted, {"source": self, "form": form}))
+        return other
+
     def _require_reciprocal(self) -> None:
+        if self._source is not None and self.classify() in ("markov", "reciprocal"):
+            return
         if self._relation is None:
             forms.require_reciprocal(self._chain)
 
@@ -308,6 +322,10 @@ class CM(Journey):
     def _smooth(self, problem: Problem) -> Estimate:
         found = responses.smooth(self._responses, problem) if self.tails == GAUSSIAN else None
         return super()._smooth(problem) if found is None else found
+
+
+def converted(source: CM, form: str) -> CM:
+    return source.reversed() if form == "reversed" else source.anchored(read_anchor(form))
 
 
 def _sensor_of(model: Any) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bourn.cm import laws
+from bourn.cm import laws, responses
 from bourn.cm.chain import Anchor, Chain
 from bourn.cm.kernels.eliminate import eliminate, eliminate_layout
 from bourn.core import checks
@@ -12,6 +12,8 @@ from bourn.core.arrays import Array, frozen
 from bourn.core.errors import InputError
 from bourn.core.gaussian import Conditional, Gaussian
 from bourn.gaussian.kernels.inverse import inverses
+
+_INDEFINITE = "the precision is not positive definite at step {}, or is too near to singular"
 
 
 class Blocks(NamedTuple):
@@ -131,6 +133,24 @@ def read_shape(name: str, shape: tuple[int, ...], size: int) -> tuple[int, int]:
 
 def to_chain(entries: Entries, anchor: Anchor) -> Chain:
     """The zero-mean model with that precision."""
+    chain, centre = eliminated(entries, anchor)
+    gamma, _, V = responses.unobserved(chain)
+    require_determined(centre, V + gamma @ chain.given_anchor()[0].cov @ gamma.mT)
+    return chain
+
+
+def require_determined(centre: Array, cov: Array) -> None:
+    """Rounding in J moves the law by the sum of each variance over its conditional one."""
+    ratios = np.einsum("kii,kii->k", centre, cov)
+    if not ratios.sum() < 2.0**39:
+        raise InputError(
+            f"the precision is too near to singular, above all at step {ratios.argmax()}, for "
+            "float64 to hold the law; give the model by its parameters, or induce it"
+        )
+
+
+def eliminated(entries: Entries, anchor: Anchor) -> tuple[Chain, Array]:
+    """The chain, and the diagonal blocks that it came from."""
     n, N = entries.n, entries.steps
     end = 0 if anchor == "first" else N
     (i, row), (j, column) = np.divmod(entries.row, n), np.divmod(entries.column, n)
@@ -147,12 +167,12 @@ def to_chain(entries: Entries, anchor: Anchor) -> Chain:
     A, B, G = conditionals(centre[others], below[others], border[others], others.start or 0)
     cov, rank = inverses(centre[end] - np.tensordot(B, inverses(G)[0] @ B, ((0, 1), (0, 1))))
     if rank < n:
-        raise InputError(f"the precision is not positive definite at step {end}")
+        raise InputError(_INDEFINITE.format(end))
     law, b = Gaussian(np.zeros(n), cov), np.zeros((N, n))
     if anchor == "first":
-        return Chain.first(A, B, b, G, law)
+        return Chain.first(A, B, b, G, law), centre
     ends = laws.joint("endpoints", (Conditional(B[0], G[0]), law), n)
-    return Chain.last(A[1:], B[1:], b[1:], G[1:], ends)
+    return Chain.last(A[1:], B[1:], b[1:], G[1:], ends), centre
 
 
 def conditionals(centre: Array, below: Array, border: Array, first: int) -> list[Array]:
@@ -160,5 +180,5 @@ def conditionals(centre: Array, below: Array, border: Array, first: int) -> list
     layout, out = eliminate_layout(centre.shape[-1]), np.zeros((3, *centre.shape))
     failed = eliminate(layout, layout.allocate(), *map(frozen, (centre, below, border)), *out)
     if failed >= 0:
-        raise InputError(f"the precision is not positive definite at step {first + failed}")
+        raise InputError(_INDEFINITE.format(first + failed))
     return list(out)

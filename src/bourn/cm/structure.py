@@ -41,7 +41,9 @@ def _classify_matrix(cov: Any, J: Any, size: int, tolerance: float) -> Kind | No
     entries = precision.read_precision(J, size, tolerance, doubt)
     last, first = (not entries.strays(end).any() for end in (entries.steps, 0))
     if cov is None and (last or first):
-        precision.to_chain(entries, "last" if last else "first")  # is it positive definite?
+        # Is it positive definite, to within the tolerance?
+        eased = entries.value * (1 + tolerance * (entries.row == entries.column))
+        precision.eliminated(entries._replace(value=eased), "last" if last else "first")
     if last and first:
         return "reciprocal" if entries.strays().any() else "markov"
     return "cm_l" if last else "cm_f" if first else None

@@ -6,6 +6,7 @@ import numpy as np
 
 from bourn.cm import mixture
 from bourn.core.arrays import Array
+from bourn.core.clock import Clock
 from bourn.gaussian.passes import Factored
 from bourn.gaussian.stream import Stream
 
@@ -19,6 +20,12 @@ class BridgeStream(Stream):
     def __init__(self, model: "Bridge", lag: int = 0) -> None:
         super().__init__(model, lag, model._free, model.model)
         self._scored: tuple[int, Any] = -1, None
+        if self._times is None:
+            self._horizon = int(model.arrivals.max()) + 1
+
+    def _set_clock(self, clock: Clock) -> None:
+        super()._set_clock(clock)
+        self._latest = float(self._clock.read("arrivals", self.model.arrivals).max())
 
     def _posterior(self) -> mixture.Posterior:
         if self._scored[0] != self.steps:

@@ -31,7 +31,7 @@ class Waypoints(Journey):
     model: LinearModel
     points: laws.Law
     at: Array
-    times: Array | None
+    times: Any
     chained: bool
     selector: Array
 
@@ -64,9 +64,7 @@ class Waypoints(Journey):
             start = laws.joint("points", law, markov.n)
         self._carry(markov, stacks, start, model.tails, rows)
         self._set(model=model, points=law, chained=bool(chained), selector=D)
-        self._set(
-            at=frozen(when, when.dtype), times=grid if grid is None else frozen(grid, grid.dtype)
-        )
+        self._set(at=frozen(when, when.dtype), times=rows.labels)
 
 
 def _read_steps(at: Array, times: Array | None) -> Array:

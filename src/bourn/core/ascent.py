@@ -39,6 +39,11 @@ class Curvature(NamedTuple):
         axes = self.axes * self.scale[:, None]
         return np.asarray(axes / np.maximum(abs(self.bends), _FLATTEST) @ axes.T)
 
+    def holding(self, held: Array) -> "Curvature":
+        """With those coordinates fixed."""
+        matrix = np.where(held | held[:, None], np.diag(held), self.axes * self.bends @ self.axes.T)
+        return Curvature(self.scale * ~held, *np.linalg.eigh(matrix), self.doubt)
+
     def cov(self, jacobian: Array) -> Array:
         """Of functions of the point. One that the data do not determine has infinite variance."""
         loads, bent = jacobian * self.scale @ self.axes, self.bends > self.doubt
@@ -58,12 +63,12 @@ class Summit(NamedTuple):
 
 
 def ascend(
-    objective: Objective, here: Place, history: list[float], most: int, enough: float = 1e-9
+    objective: Objective, here: Place, history: list[float], most: int, tolerance: float = 1e-9
 ) -> Summit:
-    """Climb until less than `enough` is to be gained, or `history` holds `most` iterations."""
+    """Climb until less than `tolerance` is to be gained, or `history` holds `most` iterations."""
     scale, fresh = np.where(here.point != 0, abs(here.point), 1.0) * 0.03, len(history) <= most
     while True:
-        enough = max(enough, 1e-12 * abs(here.value))  # the value's own rounding
+        enough = _enough(tolerance, here)
         curvature = _measure(objective, here, scale, central=not fresh)
         inverse, scale = curvature.inverse(), curvature.scale
         gain = here.slope @ inverse @ here.slope / 2
@@ -77,13 +82,29 @@ def ascend(
             return Summit(here.point, history, curvature, f"it was still rising after {most} steps")
         before, fresh = here.value, False
         if higher is here:
-            here = _bfgs(objective, here, inverse, history, most, enough)
-        else:
+            here = _bfgs(objective, here, inverse, history, most, tolerance)
+            higher = here if here.value - before > gain / 1e4 else _slide(objective, here, scale)
+        if higher is not here:
             here = higher
             history.append(here.value)
         if here.value - before < enough / 100:
-            stuck = "no step would raise the likelihood, though its slope is not zero"
-            return Summit(here.point, history, curvature, stuck if gain > 1e4 * enough else "")
+            pressed = (abs(here.point) < 1e-5 * scale) & (here.slope * here.point <= 0)
+            loose = np.where(pressed, 0.0, here.slope * scale)  # a wall at zero may hold a maximum
+            arrived = gain < 1e4 * enough or (pressed.any() and loose @ loose < 1e4 * enough)
+            stuck = "it is at the edge of what the model allows, or the likelihood is not smooth"
+            return Summit(here.point, history, curvature.holding(pressed), "" if arrived else stuck)
+
+
+def _enough(tolerance: float, here: Place) -> float:
+    return max(tolerance, 1e-12 * abs(here.value))  # the value's own rounding
+
+
+def _slide(objective: Objective, here: Place, scale: Array) -> Place:
+    """Move one coordinate at a time, which leads along a wall that stops the full step."""
+    for i, axis in enumerate(np.diag(scale**2)):
+        step = axis * here.slope[i]
+        here = _search(objective, here, step, float(step @ here.slope)) or here
+    return here
 
 
 def _bfgs(
@@ -92,12 +113,13 @@ def _bfgs(
     inverse: Array,
     history: list[float],
     most: int,
-    enough: float,
+    tolerance: float,
 ) -> Place:
     for _ in range(min(most + 1 - len(history), 20 + 2 * len(inverse))):
         step = inverse @ here.slope
         promise = float(step @ here.slope)
-        if promise < enough / 2 or (there := _search(objective, here, step, promise)) is None:
+        worthwhile = promise > _enough(tolerance, here) / 2
+        if not worthwhile or (there := _search(objective, here, step, promise)) is None:
             break
         moved, turned = there.point - here.point, here.slope - there.slope
         if (bend := moved @ turned) > 0:

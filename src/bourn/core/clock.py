@@ -26,6 +26,12 @@ def stamps(name: str, values: Any) -> Array:
             return np.array(instants).reshape(array.shape)
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} mixes dates with other things: {error}") from None
+    if (
+        array.dtype == object
+        and array.size
+        and all(isinstance(v, datetime.timedelta) for v in array.flat)
+    ):
+        return np.reshape([span.total_seconds() for span in array.flat], array.shape)
     if array.dtype.kind == "m":
         return np.asarray(array / np.timedelta64(1, "s"))
     if array.dtype in ("datetime64[Y]", "datetime64[M]"):  # these have no fixed length in seconds

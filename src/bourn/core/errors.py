@@ -6,4 +6,4 @@ class InputError(ValueError):
 
 
 class ConvergenceWarning(RuntimeWarning):
-    """A fit stopped short of a maximum. Its result says why."""
+    """A fit stopped short of a maximum, or at one that is not unique. Its result says why."""

@@ -19,7 +19,11 @@ Columns: TypeAlias = list[tuple[str, dict[str, Array]]]
 def read_names(names: Sequence[str] | None, size: int, letter: str) -> Sequence[str]:
     if names is None:
         return [f"{letter}{i}" for i in range(size)]
-    names = [names] if isinstance(names, str) else [str(name) for name in names]
+    names = (
+        [str(n) for n in names]
+        if np.iterable(names) and not isinstance(names, str)
+        else [str(names)]
+    )
     if len(names) != size:
         raise InputError(f"names has {len(names)} entries, but there are {size} components")
     return names

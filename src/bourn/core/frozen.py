@@ -5,7 +5,7 @@ import inspect
 from typing import Any, Self
 
 from bourn.core.errors import InputError
-from bourn.core.recipe import Recipe, rebuilt
+from bourn.core.recipe import Recipe, arrays_in, rebuilt
 
 
 @functools.cache
@@ -22,11 +22,19 @@ class Frozen:
         return Recipe(cls, {name: getattr(self, name) for name in _argument_names(cls)})
 
     def replace(self, **changes: Any) -> Self:
-        """The same, with some of its constructor's arguments changed."""
-        for name in changes.keys() - self.recipe.arguments.keys():
-            raise InputError(f"{name} is not one of {', '.join(self.recipe.arguments)}")
-        changed: Self = rebuilt(self, changes)
+        """The same, with some arguments changed: its own, or those of a model inside it."""
+        own, paths = self.recipe.arguments, {}
+        inner = [path for path, _ in arrays_in(self)]
+        for name, value in changes.items():
+            found = [name] if name in own else [p for p in inner if p.endswith(f".{name}")]
+            if len(found) != 1:
+                raise InputError(f"{name} is not one of {', '.join(own)}")
+            paths[found[0]] = value
+        changed: Self = rebuilt(self, paths)
         return changed
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(self.recipe.maker, **self.recipe.arguments), ()
 
     def _set(self, **fields: Any) -> None:
         """For constructors."""

@@ -92,6 +92,7 @@ def continued(labels: Any, length: int, first: int, stop: int) -> Any:
         if period is not None and isinstance(labels, pandas.DatetimeIndex):
             return pandas.date_range(labels[0], periods=stop, freq=period, name=labels.name)[first:]
         if labels.dtype.kind in "iufmM" and (gap := _even_gap(labels.to_series())) is not None:
+            gap = int(gap) if labels.dtype.kind in "iu" else gap
             return pandas.Index(labels[0] + gap * pandas.Index(steps), name=labels.name)
         return pandas.Index(steps, name="step")
     if library(labels) == "polars" and _even_gap(labels) is not None:

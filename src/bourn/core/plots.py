@@ -35,7 +35,10 @@ def over_time(
     panels = list(np.ravel(ax)) * (len(chosen) if np.size(ax) == 1 else 1)
     if len(panels) != len(chosen):
         raise InputError(f"ax has {len(panels)} axes, but there are {len(chosen)} components")
+    if not all(hasattr(panel, "fill_between") for panel in panels):
+        raise InputError("ax must be Matplotlib axes")
     (when, title), seen = _abscissa(rows), _read_observations(rows, observations)
+    seen_at = when if observations is None else _place(rows, observations, len(seen))
     lines = []
     for i, (panel, component) in enumerate(zip(panels, chosen, strict=True)):
         name, own = _text(columns[component][0]), columns[component][1]
@@ -47,7 +50,7 @@ def over_time(
                 colour = line.get_color()
                 panel.fill_between(when[span], low, high, color=colour, alpha=0.2, linewidth=0)
         if i < seen.shape[1]:
-            panel.plot(when[: len(seen)], seen[:, i], **_DOTS)
+            panel.plot(seen_at, seen[:, i], **_DOTS)
         if len(set(panels)) == len(panels):
             panel.set_ylabel(name if level is None else f"{name}, {100 * level:g}% band")
     if len(set(panels)) < len(panels) and len(rows) == 1:
@@ -140,14 +143,29 @@ def _abscissa(rows: Rows) -> tuple[Array, str]:
     return (when, title) if when.dtype.kind in "iufM" else (rows.steps(), "step")
 
 
+def _place(rows: Rows, observations: Any, count: int) -> Array:
+    """Where the observations go: by their own index, else by step, else beside the rows."""
+    when, index = _abscissa(rows)[0], labels.split(observations)[1]
+    if index is not None and rows.form == "single" and (labels.are_times(index) or not rows.timed):
+        own = _abscissa(Rows(np.array([0, count]), "single", index))[0]
+        if labels.library(rows.labels) and (own.dtype.kind == "M") == (when.dtype.kind == "M"):
+            return own
+    if rows.form == "single" and not rows.timed and not labels.library(rows.labels):
+        return np.arange(count)
+    if count != rows.total:
+        raise InputError(
+            f"observations has {count} rows and the result {rows.total}; give it a time index"
+        )
+    return when
+
+
 def _read_observations(rows: Rows, observations: Any) -> Array:
-    """Flat rows. For one series they may stop short."""
     if observations is None:
         return np.empty((0, 0))
     if rows.form == "single":
         seen = checks.numbers("observations", labels.split(observations)[0])
     else:
         seen = rows.flat(observations)
-    if not 0 < seen.ndim < 3 or not 0 < len(seen) <= rows.total:
-        raise InputError(f"observations has shape {seen.shape}, but there are {rows.total} rows")
+    if not 0 < seen.ndim < 3 or not len(seen):
+        raise InputError(f"observations has shape {seen.shape}; give a row for each step")
     return seen.reshape(len(seen), -1)

@@ -1,6 +1,7 @@
 """How a value was built. Fitting changes a recipe's arguments, and saving writes them down."""
 
-from collections.abc import Callable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +30,14 @@ def arrays_in(value: Any, prefix: str = "") -> Iterator[tuple[str, Array]]:
                 yield prefix + name, part
         else:
             yield from arrays_in(part, f"{prefix}{name}.")
+
+
+def matching(name: str, paths: Iterable[str]) -> list[str]:
+    """A name covers what lies under it. It may leave out the parts in front, and list positions."""
+    paths = list(paths)
+    exact = [path for path in paths if f"{path}.".startswith(f"{name}.")]
+    forms = ((path, f".{path}.", re.sub(r"\.\d+\.", ".", f".{path}.")) for path in paths)
+    return exact or [path for path, full, short in forms if f".{name}." in full + short]
 
 
 def rebuilt(value: Any, changes: Mapping[str, Any]) -> Any:

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from bourn.core import consistency, frames, plots
 from bourn.core.arrays import Array
-from bourn.core.errors import InputError
 from bourn.core.series import Rows
 
 
@@ -19,8 +18,6 @@ class Result:
         object.__setattr__(self, "rows", self.rows.detached())
 
     def __getitem__(self, series: int) -> Self:
-        if self.rows.form == "single":
-            raise InputError("this is the result for one series; index its fields instead")
         fields = {f.name: getattr(self, f.name) for f in dataclasses.fields(self)}
         own: dict[str, Any] = {k: v if v is None else v[series] for k, v in fields.items()}
         return type(self)(**own)

@@ -1,7 +1,6 @@
 """The three forms of data (one series, a stack of equal ones, a Batch) as one run of rows."""
 
 import dataclasses
-import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -43,7 +42,9 @@ class Rows:
     def __getitem__(self, series: int) -> "Rows":
         if self.form == "single":
             raise InputError("this is the result for one series; index its fields instead")
-        i = range(len(self))[operator.index(series)]
+        if not isinstance(series, int | np.integer):
+            raise InputError(f"a result is indexed by the number of one series, not by {series!r}")
+        i = range(len(self))[series]
         first, stop = self.starts[i : i + 2].tolist()
         own = None if self.labels is None else self.labels[first:stop]
         return Rows(frozen([0, stop - first], np.int64), "single", own, self.timed)

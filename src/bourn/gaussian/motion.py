@@ -34,6 +34,15 @@ class Motion:
     position: Array  # the matrix that picks the position from the state
     recipe: Recipe = field(init=False, repr=False)
 
+    def __getattr__(self, name: str) -> Any:
+        """The other arguments that it was made with, such as `intensity`."""
+        if name != "recipe" and name in self.recipe.arguments:
+            return self.recipe.arguments[name]
+        raise AttributeError(f"this motion has no {name}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(self.recipe.maker, **self.recipe.arguments), ()
+
     def discretise(self, elapsed: ArrayLike) -> tuple[Array, Array]:
         """The transition matrix and the noise covariance over each elapsed time."""
         steps = checks.finite("elapsed", elapsed)

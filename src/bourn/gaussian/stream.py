@@ -2,8 +2,8 @@
 
 import copy
 import functools
-import math
 import struct
+import sys
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -40,6 +40,7 @@ class Stream:
 
     weight: float | None = None  # under Student-t noise, as in `Estimate`
     outlier: bool | None = None
+    _latest = sys.float_info.max  # the last time that the model allows, on the stream's clock
 
     def __init__(self, model: Any, lag: int, matrices: Matrices, shown: Any) -> None:
         """Call ``model.stream()``. It filters `matrices`, with the size and tails of `shown`."""
@@ -108,9 +109,11 @@ class Stream:
         times: Any = self._times
         if times is not None:
             counted = isinstance(time, float) and self.steps and self._clock is _PLAIN_CLOCK
-            times[1] = time if counted and times[0] <= time < math.inf else self._read_time(time)
+            times[1] = (
+                time if counted and times[0] <= time <= self._latest else self._read_time(time)
+            )
         elif time is not None:
-            raise InputError("time= is for continuous time; this model counts steps")
+            raise InputError("this model takes one update for each of its steps, and no time=")
         if self._plain and control is None and observation_cov is None:
             fault = self._advance()
         else:
@@ -137,6 +140,10 @@ class Stream:
         if not self.steps:
             self._set_clock(Clock.starting(stamp))
         now = float(self._clock.read("time", stamp))
+        if now > self._latest:
+            raise InputError(
+                f"time is after the last arrival at step {self.steps}; add later arrivals"
+            )
         if not self.steps:
             self._began[0] = now
         elif self._times is not None and now < self._times[0]:
@@ -289,7 +296,8 @@ def resume(
         raise InputError("the stream has gone past its model's last step")
     stream._work.flats[0] = np.isinf(stream._work.D).sum()
     stream._penalty, stream.weight, stream.outlier = float(penalty), weight, outlier
-    stream._set_clock(Clock.starting(origin))
+    if stream.steps and stream._times is not None:
+        stream._set_clock(Clock.starting(origin))
     if stream._ring is not None:
         if not np.isin(state["past_lost"], range(len(stream._work.D) + 1)).all():
             raise InputError("the stream's past is not one that a filter leaves")

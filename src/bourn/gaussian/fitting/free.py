@@ -7,7 +7,7 @@ import numpy as np
 
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
-from bourn.core.recipe import arrays_in
+from bourn.core.recipe import arrays_in, matching
 
 Free: TypeAlias = str | Iterable[str] | Mapping[str, Any] | None
 
@@ -33,6 +33,7 @@ def choose(model: Any, free: Free, *, own_sensor: bool) -> list[Argument]:
         path: Argument(path, value, np.ones(value.shape, bool), name in ("cov", *_NOISES))
         for path, value in arrays_in(model)
         if (name := path.rpartition(".")[2]) not in _GIVEN
+        and not any(part in path for part in getattr(model, "unused", ()))
     }
     replaced = [path for path in known if path.endswith("observation_cov") and not own_sensor]
     if free is None:
@@ -59,9 +60,7 @@ def choose(model: Any, free: Free, *, own_sensor: bool) -> list[Argument]:
 
 
 def _paths(name: str, known: Iterable[str]) -> list[str]:
-    """A name covers what lies under it, and may leave out the parts in front."""
-    exact = [path for path in known if f"{path}.".startswith(f"{name}.")]
-    if paths := exact or [path for path in known if f".{name}." in f".{path}."]:
+    if paths := matching(name, known):
         return paths
     raise InputError(f"free names {name!r}, but this model has only {', '.join(known)}")
 

@@ -61,7 +61,7 @@ class Analytic:
     def _built(self, point: Array) -> Array | None:
         try:
             model = self._make(self.space.unpack(self._unfold(point)))
-        except (InputError, ArithmeticError):
+        except (ValueError, ArithmeticError):
             return None
         if model.tails != self._tails:
             raise InputError("the degrees of freedom of Student-t noise cannot be fitted")

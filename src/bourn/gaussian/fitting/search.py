@@ -16,6 +16,7 @@ from bourn.core.errors import ConvergenceWarning, InputError
 from bourn.core.fits import Fit
 from bourn.core.recipe import rebuilt
 from bourn.gaussian import passes, robust
+from bourn.gaussian.fitting import starts
 from bourn.gaussian.fitting.coordinates import Coordinates
 from bourn.gaussian.fitting.em import EM
 from bourn.gaussian.fitting.free import MOST_PARAMETERS, Argument, Free, choose
@@ -60,9 +61,20 @@ def fit_model(
     def make(params: dict[str, Any]) -> Model:
         return build(**params) if named else build(*params.values())
 
+    for name in data.keys() - {"times", "controls", "observation_cov"}:
+        raise InputError(
+            f"{name} is not one of times, controls, observation_cov and max_iterations"
+        )
+    try:
+        signature = inspect.signature(build)
+        signature.bind(**values) if named else signature.bind(*values.values())
+    except TypeError as error:
+        raise InputError(f"build must take each entry of start as an argument: {error}") from None
     model: Any = make(space.unpack(space.entries(space.start)))
     if not hasattr(model, "matrices"):
         raise InputError(f"build must return a linear Gaussian or CM model, not {model!r}")
+    for name in data.keys() - inspect.signature(model._pose).parameters.keys():
+        raise InputError(f"a {type(model).__name__} takes no {name}")
     return _fit(model, model._pose(y, **data), space, make, "ml", max_iterations, None)
 
 
@@ -119,7 +131,7 @@ def _fit(
         here = _begin(objective, point, lambda: passes.run_filter(problem))
         if method == "ml":
             history = [here.value]
-            return ascent.ascend(objective, _balance(objective, here, history, most), history, most)
+            return starts.climb(objective, here, history, most)
         point, history = EM(objective, problem, model).run(point, most)
         last = len(history) - 1
         return ascent.ascend(objective, ascent.visit(objective, point), history, last, 1e-4)
@@ -150,29 +162,6 @@ def _fit(
     return _report(problem, space, make, summit._replace(history=bounds), errors=False)
 
 
-def _balance(objective: Analytic, here: Place, history: list[float], most: int) -> Place:
-    """Bring each variance to about its size, from however far away (Wood and Fasiolo, 2017).
-
-    A variance's slope is what the data add less what it costs, and it is multiplied by their ratio.
-    """
-    space = objective.space
-    factored, rows = space.factored, space.rows
-    while len(rows) and len(history) <= most:
-        factor = here.point[factored]
-        cost = -np.bincount(rows, factor * objective(here.point, 0.0)[1][factored])
-        slope = np.bincount(rows, factor * here.slope[factored])
-        ratio = (1 + slope / np.where(cost > 0, cost, np.inf)).clip(1e-8, 1e16)
-        point = here.point.copy()
-        point[factored] *= np.sqrt(ratio)[rows]
-        if not (there := ascent.visit(objective, point)).value > here.value:
-            break
-        here = there
-        history.append(here.value)
-        if 0.5 < ratio.min() <= ratio.max() < 2 or history[-1] - history[-2] < 1:
-            break
-    return here
-
-
 def _report(
     problem: Problem, space: Coordinates, make: Maker, summit: Summit, *, errors: bool = True
 ) -> Fit[Any]:
@@ -180,6 +169,7 @@ def _report(
     values, cov = space.values(point), curvature.cov(space.jacobian(point))
     # A variance that has come to rest at zero is not normally distributed about it.
     factored, unknown = space.factored, np.full(len(point), not errors or bool(failure))
+    unknown |= curvature.scale == 0
     at_zero = np.bincount(space.rows, (point / curvature.scale)[factored] ** 2) < 1e-4
     unknown[factored] |= at_zero[space.rows] | at_zero[space.columns]
     cov[unknown] = cov[:, unknown] = np.nan
@@ -189,6 +179,13 @@ def _report(
         message = f"not converged: {failure}"
         if flats and {"transition", "observation"} & space.spans.keys():
             message += "; under a diffuse start there may be no maximum, so give an initial law"
+        elif abs(curvature.bends).min() < 1e-4:
+            message += "; the free entries are nearly redundant, so hold some of them fixed"
+    loose = [name for name, v in zip(space.names, cov.diagonal(), strict=True) if v == math.inf]
+    if loose:
+        message += f", but the likelihood there does not depend on {', '.join(loose[:8])}, or "
+        message += "depends only on a combination of them; fix some, or try another start"
+    if failure or loose:
         warnings.warn(f"the fit has {message}", ConvergenceWarning, stacklevel=_depth())
     params = space.unpack(space.entries(values))
     return Fit(

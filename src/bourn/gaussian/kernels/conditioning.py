@@ -21,6 +21,7 @@ from bourn.core.jit import UNDERFLOW, Workspace, combine, fill, inline, kernel
 LOG_2PI = math.log(2.0 * math.pi)
 CANCELLED = 2.0**-40  # a sum this much smaller than its terms is zero, spoilt by rounding
 _AGREEMENT = 2.0**-30  # exact observations may differ by this fraction from their prediction
+_INHERITED = 2.0**-10  # of an innovation's terms, for the rounding that it passes on
 
 
 def conditioning_fields(
@@ -168,6 +169,7 @@ def is_consistent(work: Workspace) -> bool:
             innovation = abs(work.innovations[i, a])
             if work.pivots[i] == 0.0:
                 consistent &= innovation <= _AGREEMENT * (terms[i] + abs(work.observed[i, a]))
+            innovation += _INHERITED * terms[i]
             for j in range(len(terms)):
                 terms[j] += innovation * abs(work.coefficients[i, j])
         for j in range(len(terms)):
