@@ -18,8 +18,8 @@ from bourn.gaussian import motion
 from bourn.gaussian.continuous import ContinuousLinear
 from bourn.gaussian.matrices import Matrices, spread_channels
 from bourn.gaussian.passes import Factored
+from bourn.tracks.headway import Trips
 from bourn.tracks.movement import Movement
-from bourn.tracks.trips import Trips
 
 ARRIVALS = 64  # arrival times for each track, evenly spaced in the logarithm of the time left
 _DETOUR = 0.2  # how much longer than the straight line a trip is, unless its heading outlasts it

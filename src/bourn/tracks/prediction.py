@@ -15,9 +15,9 @@ from bourn.tracks import arrival, durations
 from bourn.tracks.durations import Duration
 from bourn.tracks.estimation import MotionName
 from bourn.tracks.following import Followed, follow, settings
+from bourn.tracks.headway import Trips, current_trips
 from bourn.tracks.movement import radius_90
 from bourn.tracks.reading import Destinations, read_destinations, read_tracks
-from bourn.tracks.trips import Trips, current_trips
 
 _ETAS = "eta", "eta_low", "eta_high"
 _NEVER = 1e10  # seconds; three centuries, so that a date can still hold it
