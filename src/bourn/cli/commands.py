@@ -34,6 +34,12 @@ Intensity = Annotated[
     float | None, _model_option("Variance that the velocity gains in a second.", "M2/S3")
 ]
 Timescale = Annotated[str | None, _model_option("How long a velocity lasts.", "DURATION")]
+Places = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="Names for places: name, lat/lon or x/y; radius_m if known."),
+]
+Radius = Annotated[float | None, _model_option("How far a track may stray in a stop.", "METRES")]
+Dwell = Annotated[str | None, _model_option("The shortest stop, as in 5min.", "DURATION")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -75,6 +81,32 @@ def smooth(
             timescale=timescale,
         )
     )
+
+
+@app.command(epilog="Example: bourn stops ais.csv --dwell 10min -o stops.csv")
+def stops(
+    tracks: TracksFile,
+    destinations: Places = None,
+    output: Output = None,
+    radius: Radius = None,
+    dwell: Dwell = None,
+) -> None:
+    """List where each track stayed, and for how long."""
+    outputs = Outputs([output], inputs=[tracks, destinations])
+    outputs.write(bourn.tracks.stops(tracks, destinations=destinations, radius=radius, dwell=dwell))
+
+
+@app.command(epilog="Example: bourn trips ais.csv --destinations ports.csv -o trips.csv")
+def trips(
+    tracks: TracksFile,
+    destinations: Places = None,
+    output: Output = None,
+    radius: Radius = None,
+    dwell: Dwell = None,
+) -> None:
+    """List the trips between stops: from where, to where, how far and how long."""
+    outputs = Outputs([output], inputs=[tracks, destinations])
+    outputs.write(bourn.tracks.trips(tracks, destinations=destinations, radius=radius, dwell=dwell))
 
 
 @app.command(epilog="Example: bourn predict ais.csv --destinations ports.csv --ahead 10min")
