@@ -7,8 +7,8 @@ The description names public constructors and their arguments. Loading calls onl
 import io
 import json
 import os
+import pkgutil
 import zipfile
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +16,29 @@ import numpy as np
 
 import bourn
 from bourn import motion
-from bourn.cm.model import converted
 from bourn.core import labels
 from bourn.core.arrays import Array
 from bourn.core.clock import stamps
 from bourn.core.errors import InputError
 from bourn.core.files import replacing
-from bourn.gaussian import stream
 
 VERSION = 1
 _DESCRIPTION = "bourn.json"
-_CLASSES = "Bridge CM Conditional ContinuousLinear Gaussian LinearGaussian Waypoints".split()
-_MAKERS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(bourn, name) for name in _CLASSES},
-    **{f"motion.{name}": getattr(motion, name) for name in motion.__all__ if name != "Motion"},
-    "CM.induced": bourn.CM.induced,
-    "CM.converted": converted,
-    "Stream": stream.resume,
+_MAKERS = {
+    **{f"motion.{name}": f"gaussian.motion:{name}" for name in motion.__all__ if name != "Motion"},
+    "Bridge": "cm.bridge:Bridge",
+    "CM": "cm.model:CM",
+    "CM.converted": "cm.model:converted",
+    "CM.induced": "cm.model:CM.induced",
+    "Conditional": "core.gaussian:Conditional",
+    "ContinuousLinear": "gaussian.continuous:ContinuousLinear",
+    "Gaussian": "core.gaussian:Gaussian",
+    "LinearGaussian": "gaussian.discrete:LinearGaussian",
+    "Stream": "gaussian.stream:resume",
+    "Traffic": "tracks.traffic:Traffic",
+    "Waypoints": "cm.waypoints:Waypoints",
 }
-_NAMES = {maker: name for name, maker in _MAKERS.items()}
+_NAMES = {f"bourn.{home}": name for name, home in _MAKERS.items()}
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -69,11 +73,12 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     maker, arguments = getattr(value, "recipe", (None, {}))
-    if maker not in _NAMES:
+    home = maker and f"{maker.__module__}:{maker.__qualname__}"
+    if home not in _NAMES:
         raise InputError(
             f"a {type(value).__name__} cannot be saved, as it is not one of bourn's own"
         )
-    return {"make": _NAMES[maker], "from": {k: _describe(v, arrays) for k, v in arguments.items()}}
+    return {"make": _NAMES[home], "from": {k: _describe(v, arrays) for k, v in arguments.items()}}
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -118,4 +123,5 @@ def _build(value: Any, archive: zipfile.ZipFile) -> Any:
         return np.lib.format.read_array(content, allow_pickle=False)
     if value["make"] not in _MAKERS:
         raise ValueError(f"it holds a {value['make']}, which this version of bourn does not have")
-    return _MAKERS[value["make"]](**{k: _build(v, archive) for k, v in value["from"].items()})
+    maker = pkgutil.resolve_name(f"bourn.{_MAKERS[value['make']]}")
+    return maker(**{k: _build(v, archive) for k, v in value["from"].items()})

@@ -10,13 +10,19 @@ from rich.table import Table
 from rich.text import Text
 
 _MOST_ROWS = 40
-_DECIMALS = {"lat": 5, "lon": 5, "x": 2, "y": 2, "speed": 2, "probability": 2, "course": 0}
+_SHARES = (
+    "probability none_fits typicality under_way accuracy confidence log_loss eta_cover path_cover"
+)
+_DECIMALS = {"lat": 5, "lon": 5, "course": 0} | dict.fromkeys(f"x y speed {_SHARES}".split(), 2)
 
 
 def show(table: pl.DataFrame) -> None:
     """Columns that do not fit the terminal go on in another block, again beside the track."""
     console, rows = Console(), table.head(_MOST_ROWS).to_dicts()
-    cells = {name: [_cell(name, row[name], row["time"]) for row in rows] for name in table.columns}
+    clock = next((name for name in table.columns if table[name].dtype == pl.Datetime), "")
+    cells = {
+        name: [_cell(name, row[name], row.get(clock)) for row in rows] for name in table.columns
+    }
     widths = {name: max(map(cell_len, [name, *column])) + 2 for name, column in cells.items()}
     key, *others = table.columns
     blocks = [[key]]
@@ -32,7 +38,7 @@ def show(table: pl.DataFrame) -> None:
         for row in zip(*(cells[name] for name in block), strict=True):
             shown.add_row(*map(Text, row))
         console.print("", shown)
-    notes = ["Times are UTC."] if table["time"].dtype == pl.Datetime else []
+    notes = ["Times are UTC."] if clock else []
     if table.height > _MOST_ROWS:
         notes.append(f"Showing {_MOST_ROWS} of {table.height:,} rows; -o FILE saves them all.")
     if notes:
@@ -45,9 +51,9 @@ def _cell(name: str, value: Any, now: Any) -> str:
     if value is True:
         return "yes"
     if isinstance(value, datetime.datetime):
-        same_day = name != "time" and value.date() == now.date()
+        same_day = name not in ("time", "start") and value.date() == now.date()
         return value.strftime("%H:%M:%S" if same_day else "%Y-%m-%d %H:%M:%S")
     if isinstance(value, float) and name not in ("track", "destination"):
-        return f"{value:.{_DECIMALS.get(name.removeprefix('ahead_'), 1)}f}"
+        return f"{value:.{_DECIMALS.get(name.removeprefix('ahead_').removeprefix('at_'), 1)}f}"
     # An id must not be able to send the terminal its own commands.
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))

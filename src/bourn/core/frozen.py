@@ -24,7 +24,7 @@ class Frozen:
     def replace(self, **changes: Any) -> Self:
         """The same, with some arguments changed: its own, or those of a model inside it."""
         own, paths = self.recipe.arguments, {}
-        inner = [path for path, _ in arrays_in(self)]
+        inner = [path for path, _ in arrays_in(self)] if changes.keys() - own else []
         for name, value in changes.items():
             found = [name] if name in own else [p for p in inner if p.endswith(f".{name}")]
             if len(found) != 1:

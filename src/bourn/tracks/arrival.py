@@ -46,6 +46,7 @@ class Posterior(NamedTuple):
     log_left: Array  # (tracks, arrivals): the logarithm of the seconds left
     scores: Scores
     nearness: Array  # (tracks, destinations): greater for a nearer one
+    log_ratio: Array  # (tracks,): of the likelihood under the candidates to that under free motion
 
 
 def usual_speed(trips: Trips, otherwise: float) -> float:
@@ -127,7 +128,9 @@ def posterior(journeys: Journeys, states: Factored, elapsed: Array, *, moments: 
     timing, evidence = scoring.normalise(log_weight.mT[..., None])
     chance, _ = scoring.normalise((journeys.log_prior + evidence * under_way[:, None])[:, None])
     timing = timing[..., 0].mT
-    return Posterior(timing * chance, timing, log_left, scores, -left)
+    gain = evidence - scoring.normalise(log_prior.mT[..., None])[1]
+    _, log_ratio = scoring.normalise((journeys.log_prior + gain)[:, None])
+    return Posterior(timing * chance, timing, log_left, scores, -left, log_ratio)
 
 
 def time_left(weights: Array, log_left: Array) -> list[Array]:

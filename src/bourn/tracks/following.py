@@ -58,7 +58,6 @@ def settings(
 
 
 def follow(tracks: Tracks, fixed: Fixed) -> Followed:
-    log.info("Read: %s", tracks.summary)
     followed = _follow(tracks, fixed, tracks.located)
     if tracks.geographic:
         miss = np.hypot(*(followed.smoothed.mean[:, 0] - followed.plane.fixes).T)

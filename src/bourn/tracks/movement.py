@@ -27,18 +27,18 @@ class Movement:
     def motion(self) -> str:
         return "constant-velocity" if self.timescale == math.inf else "integrated-ou"
 
-    def model(self, *, heavy_tails: bool) -> ContinuousLinear:
+    def model(self, *, heavy_tails: bool, dims: int = 2) -> ContinuousLinear:
         if self.timescale == math.inf:
-            moving = motion.constant_velocity(2, self.intensity)
+            moving = motion.constant_velocity(dims, self.intensity)
         else:
             moving = motion.integrated_ornstein_uhlenbeck(
-                2, self.intensity, timescale=self.timescale
+                dims, self.intensity, timescale=self.timescale
             )
         velocity = self.speed**2 if self.timescale == math.inf else self.intensity * self.timescale
-        start = Gaussian(np.zeros(4), np.diag([_ANYWHERE**2] * 2 + [velocity / 2] * 2))
+        start = Gaussian(np.zeros(2 * dims), np.diag([_ANYWHERE**2] * dims + [velocity / 2] * dims))
         dof = _DOF if heavy_tails else None
         return ContinuousLinear(
-            moving, self.noise**2 * np.eye(2), start, observation_dof=dof, transition_dof=dof
+            moving, self.noise**2 * np.eye(dims), start, observation_dof=dof, transition_dof=dof
         )
 
     def __str__(self) -> str:

@@ -47,7 +47,7 @@ class Tracks:
         """Without the rows after each track's last position. A track with none keeps one row."""
         starts, index = self.rows.starts, np.arange(self.rows.total)
         last = np.maximum.reduceat(np.where(self.located, index, 0), starts[:-1])
-        return self._only(index <= np.maximum(last, starts[:-1])[self.rows.owners()])
+        return self.only(index <= np.maximum(last, starts[:-1])[self.rows.owners()])
 
     def without_repeats(self) -> tuple["Tracks", Array]:
         """Each fix once, however often it was sent; and the new row of each old one."""
@@ -58,9 +58,9 @@ class Tracks:
         _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
         original[tied] = tied[first[group]]
         keep = original == index
-        return self._only(keep), (np.cumsum(keep) - 1)[original]
+        return self.only(keep), (np.cumsum(keep) - 1)[original]
 
-    def _only(self, keep: Array) -> "Tracks":
+    def only(self, keep: Array) -> "Tracks":
         rows, times = self.rows.where_true(keep), self.times.filter(keep)
         return replace(
             self, rows=rows, times=times, seconds=self.seconds[keep], points=self.points[keep]
@@ -68,17 +68,29 @@ class Tracks:
 
     def time_at(self, tracks: Array, seconds: Array) -> pl.Series:
         """The inverse of `seconds`, in the input's kind. NaN becomes null."""
-        first = self.times.gather(self.rows.starts[tracks])
-        elapsed = pl.Series(seconds).fill_nan(None)
-        if first.dtype == pl.Float64:
-            return (first + elapsed).round(6)
-        return first + (elapsed * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+        return later(self.times.gather(self.rows.starts[tracks]), seconds)
 
-    def columns(self, points: Array, prefix: str = "") -> dict[str, Array]:
-        """Points under the names that the input's coordinates go by."""
-        x, y = points.T
-        named = {"lat": y, "lon": x} if self.geographic else {"x": x, "y": y}
-        return {prefix + name: values for name, values in named.items()}
+    def clocks(self, rows: Array) -> Array:
+        """The times of those rows in seconds; for dates, Unix time."""
+        times = self.times.gather(rows)
+        return np.array(times if times.dtype == pl.Float64 else times.dt.epoch("us") / 1e6)
+
+    def columns(self, points: Array) -> dict[str, Array]:
+        return coordinates(points, self.geographic)
+
+
+def later(times: pl.Series, seconds: Array) -> pl.Series:
+    elapsed = pl.Series(seconds).fill_nan(None)
+    if times.dtype == pl.Float64:
+        return (times + elapsed).round(6)
+    return times + (elapsed * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+
+
+def coordinates(points: Array, geographic: bool, prefix: str = "") -> dict[str, Array]:
+    """Points under the names that the input's coordinates go by."""
+    x, y = points.T
+    named = {"lat": y, "lon": x} if geographic else {"x": x, "y": y}
+    return {prefix + name: values for name, values in named.items()}
 
 
 @dataclass(frozen=True)
@@ -90,7 +102,11 @@ class Destinations:
 
 
 def read_tracks(source: Any) -> Tracks:
-    table = read_table(source, "tracks")
+    return tracks_in(read_table(source, "tracks"))[0]
+
+
+def tracks_in(table: Table, *, may_be_blank: bool = False) -> tuple[Tracks, Array]:
+    """The tracks, and for each of their rows its place in the table."""
     time = table.find(*_TIMES) or table.lacks("time column; name it 'time'")
     names, points, geographic = _read_points(table)
     key = table.find(*_IDS)
@@ -110,7 +126,7 @@ def read_tracks(source: Any) -> Tracks:
     if elapsed.dtype != pl.Float64:
         elapsed = elapsed.dt.total_microseconds() / 1e6
     blank, count = int(np.isnan(points[:, 0]).sum()), len(starts) - 1
-    if blank == len(points):
+    if blank == len(points) and not may_be_blank:
         raise InputError(
             f"{table.name} has no row with both {names[0]!r} and {names[1]!r} filled in"
         )
@@ -126,7 +142,7 @@ def read_tracks(source: Any) -> Tracks:
         points[order["row"].to_numpy()],
         geographic,
         f"{summary}; no position in {blank:,}" if blank else summary,
-    )
+    ), order["row"].to_numpy()
 
 
 def read_destinations(source: Any, geographic: bool) -> Destinations:

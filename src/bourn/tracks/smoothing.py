@@ -1,5 +1,6 @@
 """Clean tracks: `bourn smooth`."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,15 @@ from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
 from bourn.gaussian import passes
-from bourn.tracks import durations
+from bourn.tracks import durations, gaps
 from bourn.tracks.durations import Duration
 from bourn.tracks.estimation import MotionName
 from bourn.tracks.following import follow, settings
 from bourn.tracks.movement import radius_90
 from bourn.tracks.reading import Tracks, read_tracks
+from bourn.tracks.traffic import read_model
+
+log = logging.getLogger("bourn")
 
 MOST_ROWS = 30_000_000
 
@@ -23,6 +27,7 @@ def smooth(
     tracks: Any,
     *,
     every: Duration | None = None,
+    model: Any = None,
     motion: MotionName | None = None,
     noise: float | None = None,
     intensity: float | None = None,
@@ -32,16 +37,19 @@ def smooth(
 
     The columns are track, time, lat and lon (or x and y), speed, course, radius_m, outlier,
     interpolated and segment. Whichever of `motion`, `noise` (m), `intensity` (m^2/s^3) and
-    `timescale` is left out is estimated from the tracks.
+    `timescale` is left out is estimated from the tracks. With a `model` from `fit`, long gaps are
+    filled along its routes.
     """
     fixed = settings(motion, noise, intensity, timescale)
     step = None if every is None else durations.seconds("every", every)
+    traffic = None if model is None else read_model(model)
     given, places = read_tracks(tracks).without_repeats()
+    log.info("Read: %s", given.summary)
     grid = None if step is None else _grid(given, step)
     followed = follow(given, fixed)
     if grid is None:
         smoothed, owners = followed.smoothed, given.rows.owners()[places]
-        times, near = given.times.gather(places), places
+        times, near, at = given.times.gather(places), places, given.seconds[places]
         outlier, interpolated = followed.wild[near], ~given.located[near]
     else:
         at, asked = grid
@@ -55,15 +63,22 @@ def smooth(
     points, north = followed.plane.restore(near, mean[:, 0])
     spans = followed.spans[owners]
     placed, timed = np.where(spans >= 0, 1.0, np.nan), np.where(spans > 0, 1.0, np.nan)
-    course = (np.degrees(np.arctan2(*mean[:, 1].T)) + north) % 360
+    speed, course = np.hypot(*mean[:, 1].T), np.degrees(np.arctan2(*mean[:, 1].T)) + north
+    radius = radius_90(cov, followed.movement.noise)
+    if traffic is not None:
+        rows, points[rows], speed[rows], course[rows], radius[rows] = gaps.fill(
+            traffic, followed, near, at
+        )
+        log.info("Filled along routes: %s rows", f"{len(rows):,}")
+    course %= 360
     return pl.DataFrame(
         {
             "track": given.ids.gather(owners),
             "time": times,
             **given.columns(points * placed[:, None]),
-            "speed": np.hypot(*mean[:, 1].T) * timed,
+            "speed": speed * timed,
             "course": np.where(course < 360, course, 0.0) * timed,
-            "radius_m": radius_90(cov, followed.movement.noise) * placed,
+            "radius_m": radius * placed,
             "outlier": outlier,
             "interpolated": interpolated,
             "segment": np.zeros(len(owners), np.int32),

@@ -39,3 +39,11 @@ def over_ground(straight: Array, geographic: bool) -> Array:
     if not geographic:
         return straight
     return np.asarray(2 * _MEAN_RADIUS * np.arcsin(np.minimum(straight / (2 * _MEAN_RADIUS), 1)))
+
+
+def bearings(start: Array, end: Array, geographic: bool) -> tuple[Array, Array]:
+    """From input points to others: degrees clockwise from north or the y axis, and metres."""
+    if not geographic:
+        return np.degrees(np.arctan2(*(end - start).T)), apart(start, end)
+    bearing, _, length = WGS84.inv(start[:, 0], start[:, 1], end[:, 0], end[:, 1])
+    return bearing, length

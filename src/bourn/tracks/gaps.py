@@ -1,0 +1,98 @@
+"""Fill long gaps along learned routes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bourn.core.arrays import Array
+from bourn.routes.atlas import NODES
+from bourn.routes.kernels.compare import span_gaps
+from bourn.routes.posterior import Position, softmax
+from bourn.tracks import space
+from bourn.tracks.following import Followed
+from bourn.tracks.traffic import Traffic
+
+_LONG = 0.08  # typical durations
+_ROUTES = 16  # that are weighed for a gap
+_NUDGE = 1 / 128  # of a gap, for its velocity
+
+
+class Filled(NamedTuple):
+    rows: Array  # which of the rows asked about
+    points: Array
+    speed: Array
+    course: Array
+    radius: Array
+
+
+def fill(model: Traffic, followed: Followed, near: Array, seconds: Array) -> Filled:
+    """For times at or after the rows `near`: those in a long gap that some route explains."""
+    tracks, (length, duration, *_) = followed.tracks, model.rules
+    model.require_coordinates(tracks)
+    sound, owners = np.flatnonzero(tracks.located & ~followed.wild), tracks.rows.owners()
+    place = np.searchsorted(sound, near, side="right")
+    before, after = sound[(place - 1).clip(0)], sound[place.clip(max=len(sound) - 1)]
+    span = tracks.seconds[after] - tracks.seconds[before]
+    inside = (owners[before] == owners[near]) & (owners[after] == owners[near])
+    inside &= (span > _LONG * duration) & (seconds > tracks.seconds[before])
+    rows = np.flatnonzero(inside & (seconds < tracks.seconds[after]))
+    _, first, gap = np.unique(before[rows], return_index=True, return_inverse=True)
+    edges = np.c_[before, after][rows[first]].ravel()
+    smoothed = followed.plane.restore(edges, followed.smoothed.mean[edges, 0])[0]
+    ends = model.metres(smoothed).reshape(-1, 2, 3) / length
+    routes, progress, weights = _weigh(model, ends, span[rows[first]] / duration)
+    rows, gap = rows[weights[gap, 0] > 0], gap[weights[gap, 0] > 0]
+    share, out = (
+        (seconds[rows] - tracks.seconds[before[rows]]) / span[rows],
+        np.empty((len(rows), 7)),
+    )
+    for part in np.array_split(np.arange(len(rows)), len(rows) // 4096 + 1):
+        own = model, routes[gap[part]], progress[gap[part]], weights[gap[part]], ends[gap[part]]
+        here, soon = _position(*own, share[part]), _position(*own, share[part] + _NUDGE)
+        out[part] = np.c_[here.centre, soon.centre, here.radius(0.9)]
+    points, later = model.restore(out[:, :3]), model.restore(out[:, 3:6])
+    course, stride = space.bearings(points, later, tracks.geographic)
+    return Filled(rows, points, stride / (_NUDGE * span[rows]), course, out[:, 6] * length)
+
+
+def _weigh(model: Traffic, ends: Array, spans: Array) -> tuple[Array, Array, Array]:
+    """Each gap's best routes, their progress at its ends, and their weights: 0 if none fits."""
+    known, count = model.atlas.routes, min(_ROUTES, len(model.atlas.routes.nodes))
+    routes, progress = np.zeros((len(ends), count), int), np.zeros((len(ends), count, 2))
+    weights = np.zeros((len(ends), count))
+    for part in np.array_split(np.arange(len(ends)), len(ends) // 256 + 1):
+        found = np.empty((len(part), len(known.nodes), 4))
+        span_gaps(known.nodes, ends[part], found)
+        took = (found[..., 2] - found[..., 0]) / (NODES - 1) * known.durations
+        off, pace = found[..., 1] + found[..., 3], abs(np.log(took.clip(1e-9) / spans[part, None]))
+        across = space.apart(ends[part, 0], ends[part, 1])[:, None]
+        fits = (off < across / 3 + 4 * known.noise) & (pace < np.log(3))
+        score = np.where(fits, -3 * np.log(off + 2 * known.noise) - 4 * pace, -1e9)
+        routes[part] = best = np.argsort(-score, axis=1)[:, :count]
+        progress[part] = np.take_along_axis(found[..., ::2], best[..., None], axis=1)
+        weights[part] = softmax(np.take_along_axis(score, best, axis=1)) * fits.any(axis=1)[:, None]
+    return routes, progress, weights
+
+
+def _position(
+    model: Traffic, routes: Array, progress: Array, weights: Array, ends: Array, share: Array
+) -> Position:
+    """Each route at that share of the gap, bent so as to meet both of its ends."""
+    known, share = model.atlas.routes, share[:, None]
+
+    def along(at: Array) -> Array:
+        i = at.astype(int).clip(0, NODES - 2)
+        lower, upper = known.nodes[routes, i], known.nodes[routes, i + 1]
+        return np.asarray(lower + (at - i)[..., None] * (upper - lower))
+
+    first, last = progress[..., 0], progress[..., 1]
+    offsets = ends[:, :1] - along(first), ends[:, 1:] - along(last)
+    mean = (
+        along(first + share * (last - first))
+        + offsets[0]
+        + share[..., None] * (offsets[1] - offsets[0])
+    )
+    covered = (last - first).clip(0) / (NODES - 1) * known.durations[routes]
+    doubt = 0.06 * covered + sum(np.linalg.norm(offset, axis=2) for offset in offsets) / 2
+    spread = known.noise + doubt * np.sqrt((share * (1 - share)).clip(0))
+    return Position(weights, np.moveaxis(mean, 2, 0), spread)

@@ -1,0 +1,124 @@
+"""Complete trips and their destinations, from a labelled table or a raw log."""
+
+import dataclasses
+import logging
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bourn.core.arrays import Array
+from bourn.core.errors import InputError
+from bourn.tracks import space
+from bourn.tracks.discovery import discover
+from bourn.tracks.groups import Spans, quantiles
+from bourn.tracks.reading import Destinations, Tracks, read_destinations, tracks_in
+from bourn.tracks.tables import Table, read_table
+
+log = logging.getLogger("bourn")
+
+FEWEST = 10
+
+
+class History(NamedTuple):
+    """A track for each trip, in the order in which they began. Every row has a position."""
+
+    trips: Tracks
+    labels: Array
+    places: Destinations
+
+    def take(self, index: Array) -> "History":
+        rows = self.trips.rows
+        trips = cut(self.trips, Spans(rows.starts[index], rows.lasts[index]))
+        return History(trips, self.labels[index], self.places)
+
+    @property
+    def durations(self) -> Array:
+        return np.asarray(self.trips.seconds[self.trips.rows.lasts])
+
+
+def cut(tracks: Tracks, spans: Spans) -> Tracks:
+    """A track for each span of rows."""
+    rows, owners = spans.members()
+    ids = tracks.ids.gather(tracks.rows.owners()[spans.firsts])
+    seconds = (tracks.seconds[rows] - tracks.seconds[spans.firsts][owners]).round(6)
+    parts = ids, tracks.rows.resized(spans.lengths), tracks.times.gather(rows), seconds
+    return Tracks(*parts, tracks.points[rows], tracks.geographic, tracks.summary)
+
+
+def read_history(source: Any, destinations: Any) -> History:
+    table = read_table(source, "trips")
+    tracks, order = tracks_in(table)
+    log.info("Read: %s", tracks.summary)
+    given = None if destinations is None else read_destinations(destinations, tracks.geographic)
+    if (column := table.find("destination")) and table.frame[column].is_not_null().any():
+        spans, labels, names = _labelled(table, column, tracks, order, given)
+    else:
+        firsts, lasts, labels, given = discover(tracks, given)
+        spans, names = Spans(firsts, lasts), given.names
+        log.info("No column 'destination', so the trips were found from the stops.")
+    trips = cut(tracks, spans).without_repeats()[0]
+    trips = trips.only(trips.located)
+    some = np.flatnonzero(trips.rows.lengths >= 3)
+    some = some[trips.seconds[trips.rows.lasts[some]] > trips.seconds[trips.rows.starts[some]]]
+    if len(some) < len(labels):
+        log.info("Left out: %s trips with fewer than three fixes", f"{len(labels) - len(some):,}")
+    require_enough(len(some), table.name)
+    some = some[np.argsort(trips.clocks(trips.rows.starts[some]), kind="stable")]
+    trips, labels = cut(trips, Spans(trips.rows.starts[some], trips.rows.lasts[some])), labels[some]
+    return _with_places(trips, labels, names, given)
+
+
+def require_enough(count: int, what: str) -> None:
+    if count < FEWEST:
+        raise InputError(
+            f"{what} has {count} complete trip{'s' * (count != 1)}, and learning needs at least "
+            f"{FEWEST}; with no history, use predict --destinations"
+        )
+
+
+def _labelled(
+    table: Table, column: str, tracks: Tracks, order: Array, given: Destinations | None
+) -> tuple[Spans, Array, pl.Series]:
+    """A trip is a run of a track's rows that have one label."""
+    values = table.frame[column]
+    if values.dtype.is_nested() or values.dtype == pl.Object:
+        raise InputError(f"{table.name}: column {column!r} must hold text or numbers")
+    if values.dtype.is_float() and (values.fill_nan(None).drop_nulls() % 1 == 0).all():
+        values = values.fill_nan(None).cast(pl.Int64)  # pandas has no gaps in whole numbers
+    names = values.drop_nulls().unique().sort() if given is None else given.names
+    known = names.cast(pl.String).to_list()
+    codes = values.cast(pl.String).replace_strict(known, range(len(known)), default=None)
+    listed = ", ".join(map(repr, known[:8])) + ", ..." * (len(known) > 8)
+    table.refuse(column, values.is_not_null() & codes.is_null(), f"the destinations are {listed}")
+    labels = codes.fill_null(-1).to_numpy()[order]
+    if (labels < 0).any():
+        log.info("Left out: %s rows with no destination", f"{(labels < 0).sum():,}")
+    spans = Spans.opening((np.diff(labels, prepend=-2) != 0) | (tracks.rows.steps() == 0))
+    spans = spans.take(labels[spans.firsts] >= 0)
+    return spans, labels[spans.firsts], names
+
+
+def _with_places(
+    trips: Tracks, labels: Array, names: pl.Series, given: Destinations | None
+) -> History:
+    """Where a destination or its radius is not given, it is where its trips end."""
+    ends = space.embed(trips.points[trips.rows.lasts], trips.geographic)
+    lengths = space.apart(ends, space.embed(trips.points[trips.rows.starts[:-1]], trips.geographic))
+    used, groups = np.unique(labels, return_inverse=True)
+    if given is None:
+        points = space.surface(quantiles(ends, groups, 0.5), trips.geographic)
+        given = Destinations(
+            names.gather(used), points, np.full(len(used), np.nan), np.ones(len(used))
+        )
+        used, labels = np.arange(len(used)), groups
+    missed = space.apart(ends, space.embed(given.points, trips.geographic)[labels])
+    if np.median(missed - np.nan_to_num(given.radii[labels])) > np.quantile(lengths, 0.75) / 2:
+        raise InputError(
+            f"the trips do not end at their destinations: half end over {np.median(missed):,.0f} m "
+            "away; give complete trips, in the same coordinates as the destinations"
+        )
+    radii = np.full(len(given.names), np.quantile(missed, 0.95))
+    radii[used] = np.maximum(1.1 * quantiles(missed, groups, 0.95), np.median(missed))
+    radii = np.where(np.isnan(given.radii), radii, given.radii)
+    return History(trips, labels, dataclasses.replace(given, radii=radii))

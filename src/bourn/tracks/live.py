@@ -1,0 +1,193 @@
+"""Predictions that keep up with a feed of fixes."""
+
+import collections
+import io
+import logging
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from bourn.core import checks
+from bourn.core.arrays import Array
+from bourn.core.errors import InputError
+from bourn.routes.kernels.follow import FIXES, MEMORY
+from bourn.tracks import durations, routing
+from bourn.tracks.durations import Duration
+from bourn.tracks.outlook import Question
+from bourn.tracks.reading import Tracks, tracks_in
+from bourn.tracks.tables import read_table
+from bourn.tracks.traffic import read_model
+
+log = logging.getLogger("bourn")
+
+WINDOW = 16  # a late fix is put in its place if no more than this many have overtaken it
+_LONGEST_LINE = 1 << 20
+
+_Fix = tuple[int, float, float]  # microseconds, and the point as it was given
+
+
+class _Track(NamedTuple):
+    """`memory` stands at the first of `fixes`, or is blank and comes before them all."""
+
+    memory: Array
+    began: int
+    fixes: list[_Fix]
+
+
+class Tracker:
+    """Give `update` the fixes of many tracks as they come. Its answers are those of `predict`.
+
+    It remembers about 3 kB for each of the `most_tracks` that it heard from most lately. `counts`
+    says how many fixes were taken, late, too late, repeated, with no position or unreadable, and
+    how many tracks were forgotten.
+    """
+
+    def __init__(
+        self, model: Any, *, ahead: Duration | None = None, most_tracks: int = 100_000
+    ) -> None:
+        self.model, self._most = read_model(model), checks.count("most_tracks", most_tracks)
+        self._ahead = None if ahead is None else durations.seconds("ahead", ahead)
+        self._tracks: collections.OrderedDict[Any, _Track] = collections.OrderedDict()
+        self._dated: bool | None = None
+        self.counts: collections.Counter[str] = collections.Counter()
+
+    def update(self, fixes: Any) -> pl.DataFrame:
+        """A row of `predict` for each fix that is taken, as of that fix, in the order given.
+
+        `fixes` is a table, or one fix as a dict. A late fix renews its track's latest answer.
+        """
+        one = isinstance(fixes, dict) and not any(np.ndim(value) for value in fixes.values())
+        table = read_table({name: [v] for name, v in fixes.items()} if one else fixes, "fixes")
+        tracks, order = tracks_in(table, may_be_blank=True)
+        self.model.require_coordinates(tracks)
+        dated = tracks.times.dtype != pl.Float64
+        if self._dated not in (None, dated):
+            raise InputError("the times mix dates with plain seconds")
+        self._dated = dated
+        owners, held, wanted = self._merge(tracks, order)
+        if not len(wanted):
+            return pl.DataFrame()
+        rows, seconds, metres, stamps = self._series(
+            tracks, held, [len(t.fixes) for t in held.values()]
+        )
+        memories = np.array([track.memory for track in held.values()])
+        wanted = rows.starts[wanted[:, 0]] + wanted[:, 1]
+        sketch = self.model.sketch(rows, seconds, metres, wanted, memories)
+        ahead = None if self._ahead is None else np.full(len(wanted), self._ahead)
+        outlook = routing.answer(self.model, sketch, stamps[wanted] / 1e6, Question(ahead))
+        self._remember(tracks, held)
+        times = (
+            pl.Series(stamps[wanted]).cast(tracks.times.dtype)
+            if dated
+            else pl.Series(stamps[wanted] / 1e6)
+        )
+        return outlook.summary(tracks.ids.gather(owners), times, tracks.geographic)
+
+    def _merge(self, tracks: Tracks, order: Array) -> tuple[Array, dict[Any, _Track], Array]:
+        """Each taken fix's track in `tracks`; those tracks; and which fix of which to answer."""
+        held: dict[Any, _Track] = {}
+        keys, owners, taken = (
+            tracks.ids.cast(pl.String).to_list(),
+            tracks.rows.owners().tolist(),
+            [],
+        )
+        stamps = (
+            tracks.times.dt.epoch("us")
+            if self._dated
+            else (tracks.times * 1e6).round().cast(pl.Int64)
+        )
+        fixes = list(zip(stamps.to_list(), *tracks.points.T.tolist(), strict=True))
+        for row in np.argsort(order).tolist():
+            key, fix = keys[owners[row]], fixes[row]
+            if (track := held.get(key)) is None:
+                track = self._tracks.get(key) or _Track(np.zeros(MEMORY), 0, [])
+                track = track._replace(fixes=track.fixes.copy())
+            kind, place = _place(track, fix)
+            self.counts[kind] += 1
+            if place is not None:
+                track.fixes.insert(place, fix)
+                held[key] = track
+                taken.append((owners[row], key, track.fixes[-1]))
+        places = {
+            (key, fix): (i, k)
+            for i, (key, track) in enumerate(held.items())
+            for k, fix in enumerate(track.fixes)
+        }
+        return np.array([t[0] for t in taken]), held, np.array([places[t[1:]] for t in taken])
+
+    def _series(
+        self, tracks: Tracks, held: dict[Any, _Track], lengths: list[int]
+    ) -> tuple[Any, ...]:
+        """The first fixes of those tracks, as `Traffic.sketch` takes them; and their stamps."""
+        fixes = [
+            fix for track, n in zip(held.values(), lengths, strict=True) for fix in track.fixes[:n]
+        ]
+        stamps, began = np.array([fix[0] for fix in fixes]), [_began(t) for t in held.values()]
+        metres = self.model.metres(np.array([fix[1:] for fix in fixes]))
+        return (
+            tracks.rows.resized(np.array(lengths)),
+            (stamps - np.repeat(began, lengths)) / 1e6,
+            metres,
+            stamps,
+        )
+
+    def _remember(self, tracks: Tracks, held: dict[Any, _Track]) -> None:
+        """Fold all but the latest fixes into the memories."""
+        if full := {key: track for key, track in held.items() if len(track.fixes) > 2 * WINDOW}:
+            memories = np.array([track.memory for track in full.values()])
+            series = self._series(tracks, full, [len(t.fixes) - WINDOW for t in full.values()])
+            self.model.sketch(series[0], series[1], series[2], np.empty(0, int), memories)
+            for (key, track), memory in zip(full.items(), memories, strict=True):
+                held[key] = _Track(memory.copy(), _began(track), track.fixes[-WINDOW - 1 :])
+        for key, track in held.items():
+            self._tracks[key] = track
+            self._tracks.move_to_end(key)
+        while len(self._tracks) > self._most:
+            self._tracks.popitem(last=False)
+            self.counts["forgotten tracks"] += 1
+
+    def follow(self, feed: io.BufferedIOBase) -> Iterator[pl.DataFrame]:
+        """Update with the CSV rows of `feed` as they come. A bad row is logged and skipped."""
+        header, rest = feed.readline(_LONGEST_LINE), b""
+        while (more := feed.read1(1 << 18)) or rest:
+            text, _, rest = (rest + more).rpartition(b"\n") if more else (rest, b"", b"")
+            if len(rest) > _LONGEST_LINE:
+                raise InputError("a line of the feed is over a megabyte long; it must be CSV")
+            yield from self._read(
+                header, [line for line in text.split(b"\n") if line.strip(b" \r,")]
+            )
+
+    def _read(self, header: bytes, lines: list[bytes]) -> Iterator[pl.DataFrame]:
+        try:
+            if lines:
+                yield self.update(pl.read_csv(header + b"\n".join(lines), infer_schema=False))
+        except (InputError, pl.exceptions.PolarsError) as error:
+            if len(lines) > 1:
+                for half in lines[: len(lines) // 2], lines[len(lines) // 2 :]:
+                    yield from self._read(header, half)
+                return
+            self.counts["unreadable"] += 1
+            cause = str(error).splitlines()[0].removeprefix("fixes, row 1: ")
+            if not self._tracks and (self.counts["unreadable"] > 9 or "column '" not in cause):
+                raise InputError(f"cannot read the feed: {cause}") from None
+            log.warning("Skipped %r: %s", lines[0][:80].decode(errors="replace"), cause)
+
+
+def _began(track: _Track) -> int:
+    return track.began if track.memory[FIXES] else track.fixes[0][0]
+
+
+def _place(track: _Track, fix: _Fix) -> tuple[str, int | None]:
+    """What kind of fix it is, and where it goes if it is taken."""
+    if fix[1] != fix[1]:
+        return "no position", None
+    place = count = len(track.fixes)
+    while place and track.fixes[place - 1][0] > fix[0] and count - place <= WINDOW:
+        place -= 1
+    if fix in track.fixes[max(place - WINDOW, 0) : place]:
+        return "repeated", None
+    if count - place > WINDOW:
+        return "too late", None
+    return "taken" if place == count else "late", place
