@@ -52,13 +52,17 @@ def signs(found: Candidates, hidden: Array | None = None) -> Array:
     return np.column_stack([np.ones(len(x)), unlike, away, far]).astype(float)
 
 
-def calibrate(posterior: Posterior, truth: Truth, strays: Array) -> Calibration:
-    """`posterior` is for cuts that it did not learn from.
+def calibrate(posterior: Posterior, truth: Truth, late: Array, strays: Array) -> Calibration:
+    """`posterior` is for cuts that it did not learn from, of earlier and `late` trips.
 
     `strays` are the `signs` of cuts whose own destination, and all the routes to it, were hidden.
     """
     ranks = (posterior.weights * posterior.ended_by(truth.left)).sum(axis=1)
-    arrival = np.quantile(ranks, [0.05, 0.95]).clip([1e-3, 0.75], [0.25, 0.999])
+    # Traffic drifts, in either direction, so the interval is even and must hold in the worse half.
+    tails = np.minimum(ranks, 1 - ranks)
+    halves = [tails[(late == half) & (truth.left > 0)] for half in (False, True)]
+    tail = np.clip(min(np.quantile(np.r_[own, 0.05], 0.1) for own in halves), 1e-4, 0.25)
+    arrival = np.array([tail, 1 - tail])
     position, going = posterior.position(truth.horizon), truth.left > truth.horizon
     ranks = position.within(np.linalg.norm(position.centre - truth.position, axis=1) + 1e-9)
     nearest = abs(np.log(truth.horizon)[:, None] - _HORIZONS).argmin(axis=1)

@@ -10,8 +10,8 @@ from bourn.core.arrays import Array
 from bourn.routes.kernels.follow import Sketch
 from bourn.tracks import durations, routing, space
 from bourn.tracks.durations import Duration
-from bourn.tracks.history import History, read_history, require_enough
-from bourn.tracks.learning import learn, positions, rows_at
+from bourn.tracks.history import History, positions, read_history, require_enough, rows_at
+from bourn.tracks.learning import learn
 from bourn.tracks.outlook import Question
 from bourn.tracks.traffic import Traffic
 
@@ -75,6 +75,7 @@ def _scores(model: Traffic, history: History, horizon: float) -> pl.DataFrame:
     own |= {
         "confidence": found.chance.max(axis=1),
         "log_loss": -np.log(found.chance[np.arange(len(rows)), label].clip(_FLOOR)),
+        "false_alarms": found.extras["unusual"],
         "eta_cover": ((low <= left) & (left <= high)) * 1.0,
         "path_cover": (own["path_error_m"] <= ahead[:, 2]) * going,
     }

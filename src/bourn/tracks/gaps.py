@@ -13,6 +13,7 @@ from bourn.tracks.following import Followed
 from bourn.tracks.traffic import Traffic
 
 _LONG = 0.08  # typical durations
+_OFF = 0.1  # of a gap's length: how far a route may pass from its two ends together
 _ROUTES = 16  # that are weighed for a gap
 _NUDGE = 1 / 128  # of a gap, for its velocity
 
@@ -66,7 +67,7 @@ def _weigh(model: Traffic, ends: Array, spans: Array) -> tuple[Array, Array, Arr
         took = (found[..., 2] - found[..., 0]) / (NODES - 1) * known.durations
         off, pace = found[..., 1] + found[..., 3], abs(np.log(took.clip(1e-9) / spans[part, None]))
         across = space.apart(ends[part, 0], ends[part, 1])[:, None]
-        fits = (off < across / 3 + 4 * known.noise) & (pace < np.log(3))
+        fits = (off < across * _OFF + 4 * known.noise) & (pace < np.log(2))
         score = np.where(fits, -3 * np.log(off + 2 * known.noise) - 4 * pace, -1e9)
         routes[part] = best = np.argsort(-score, axis=1)[:, :count]
         progress[part] = np.take_along_axis(found[..., ::2], best[..., None], axis=1)

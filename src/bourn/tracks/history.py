@@ -46,24 +46,68 @@ def cut(tracks: Tracks, spans: Spans) -> Tracks:
     return Tracks(*parts, tracks.points[rows], tracks.geographic, tracks.summary)
 
 
+def positions(trips: Tracks, points: Array, which: Array, seconds: Array) -> Array:
+    """`points`, a row for each fix, at those seconds into those trips; held at their ends."""
+    spans = trips.seconds[trips.rows.lasts]
+    began = np.cumsum(spans + 1) - spans
+    clock, wanted = (
+        trips.seconds + began[trips.rows.owners()],
+        seconds.clip(0, spans[which]) + began[which],
+    )
+    return np.stack([np.interp(wanted, clock, column) for column in points.T], axis=-1)
+
+
+def rows_at(trips: Tracks, which: Array, shares: Array) -> Array:
+    """The latest rows of those trips, once those shares of their durations have passed."""
+    index, seconds = (
+        np.arange(trips.rows.total)[:, None],
+        shares * trips.seconds[trips.rows.lasts[which]],
+    )
+    found = (positions(trips, index, which, seconds)[..., 0] + 1e-6).astype(int)
+    return np.asarray(found.clip(trips.rows.starts[which], trips.rows.lasts[which]))
+
+
 def read_history(source: Any, destinations: Any) -> History:
     table = read_table(source, "trips")
     tracks, order = tracks_in(table)
     log.info("Read: %s", tracks.summary)
     given = None if destinations is None else read_destinations(destinations, tracks.geographic)
     if (column := table.find("destination")) and table.frame[column].is_not_null().any():
-        spans, labels, names = _labelled(table, column, tracks, order, given)
+        history = _gathered(tracks, *_labelled(table, column, tracks, order, given), given)
+        if _mostly_moves(history):
+            require_enough(len(history.labels), table.name)
+            return history
+        given = history.places
+        log.info("The labelled tracks mostly stand still, so the trips are found from the stops.")
     else:
-        firsts, lasts, labels, given = discover(tracks, given)
-        spans, names = Spans(firsts, lasts), given.names
-        log.info("No column 'destination', so the trips were found from the stops.")
+        log.info("There is no column 'destination', so the trips are found from the stops.")
+    firsts, lasts, labels, given = discover(tracks, given)
+    history = _gathered(tracks, Spans(firsts, lasts), labels, given.names, given)
+    require_enough(len(history.labels), table.name)
+    return history
+
+
+def _mostly_moves(history: History) -> bool:
+    """A label may stay set through the waits and the next trips of a raw log."""
+    trips, which = history.trips, np.linspace(0, len(history.labels) - 1, 500).astype(int)
+    rows = rows_at(trips, which[:, None], np.linspace(0, 1, 17))
+    points = space.embed(trips.points[rows.ravel()], trips.geographic).reshape(*rows.shape, 3)
+    strides = np.linalg.norm(np.diff(points, axis=1), axis=2)
+    still = (strides <= strides.max(axis=1, keepdims=True) / 10).mean(axis=1)
+    return bool(np.median(still * (trips.rows.lengths[which] > 16)) < 0.65)
+
+
+def _gathered(
+    tracks: Tracks, spans: Spans, labels: Array, names: pl.Series, given: Destinations | None
+) -> History:
     trips = cut(tracks, spans).without_repeats()[0]
     trips = trips.only(trips.located)
     some = np.flatnonzero(trips.rows.lengths >= 3)
     some = some[trips.seconds[trips.rows.lasts[some]] > trips.seconds[trips.rows.starts[some]]]
     if len(some) < len(labels):
         log.info("Left out: %s trips with fewer than three fixes", f"{len(labels) - len(some):,}")
-    require_enough(len(some), table.name)
+    if not len(some):
+        require_enough(0, "the history")
     some = some[np.argsort(trips.clocks(trips.rows.starts[some]), kind="stable")]
     trips, labels = cut(trips, Spans(trips.rows.starts[some], trips.rows.lasts[some])), labels[some]
     return _with_places(trips, labels, names, given)
@@ -80,7 +124,7 @@ def require_enough(count: int, what: str) -> None:
 def _labelled(
     table: Table, column: str, tracks: Tracks, order: Array, given: Destinations | None
 ) -> tuple[Spans, Array, pl.Series]:
-    """A trip is a run of a track's rows that have one label."""
+    """A trip is a run of a track's rows that have one label, and one `trip` if there is that too."""
     values = table.frame[column]
     if values.dtype.is_nested() or values.dtype == pl.Object:
         raise InputError(f"{table.name}: column {column!r} must hold text or numbers")
@@ -94,7 +138,10 @@ def _labelled(
     labels = codes.fill_null(-1).to_numpy()[order]
     if (labels < 0).any():
         log.info("Left out: %s rows with no destination", f"{(labels < 0).sum():,}")
-    spans = Spans.opening((np.diff(labels, prepend=-2) != 0) | (tracks.rows.steps() == 0))
+    opens = (np.diff(labels, prepend=-2) != 0) | (tracks.rows.steps() == 0)
+    if (own := table.find("trip", "trip_id")) and table.frame[own].dtype != pl.Object:
+        opens |= np.diff(table.frame[own].gather(order).rle_id().to_numpy(), prepend=0) != 0
+    spans = Spans.opening(opens)
     spans = spans.take(labels[spans.firsts] >= 0)
     return spans, labels[spans.firsts], names
 
@@ -118,7 +165,10 @@ def _with_places(
             f"the trips do not end at their destinations: half end over {np.median(missed):,.0f} m "
             "away; give complete trips, in the same coordinates as the destinations"
         )
-    radii = np.full(len(given.names), np.quantile(missed, 0.95))
-    radii[used] = np.maximum(1.1 * quantiles(missed, groups, 0.95), np.median(missed))
+    radii = np.full(len(given.names), 2 * np.quantile(missed, 0.75))
+    own = np.minimum(1.1 * quantiles(missed, groups, 0.95), 4 * quantiles(missed, groups, 0.5))
+    radii[used] = np.clip(
+        own, np.median(missed), 10 * np.quantile(missed, 0.75)
+    )  # some ends are wild
     radii = np.where(np.isnan(given.radii), radii, given.radii)
     return History(trips, labels, dataclasses.replace(given, radii=radii))

@@ -2,6 +2,7 @@
 
 import collections
 import io
+import itertools
 import logging
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -34,14 +35,14 @@ class _Track(NamedTuple):
     memory: Array
     began: int
     fixes: list[_Fix]
+    behind: int = 0  # how many fixes in a row have come long before the latest
 
 
 class Tracker:
     """Give `update` the fixes of many tracks as they come. Its answers are those of `predict`.
 
-    It remembers about 3 kB for each of the `most_tracks` that it heard from most lately. `counts`
-    says how many fixes were taken, late, too late, repeated, with no position or unreadable, and
-    how many tracks were forgotten.
+    It remembers about 6 kB for each of the `most_tracks` that it heard from most lately. `counts`
+    says how many fixes were taken, late, too late, and so on.
     """
 
     def __init__(
@@ -50,7 +51,6 @@ class Tracker:
         self.model, self._most = read_model(model), checks.count("most_tracks", most_tracks)
         self._ahead = None if ahead is None else durations.seconds("ahead", ahead)
         self._tracks: collections.OrderedDict[Any, _Track] = collections.OrderedDict()
-        self._dated: bool | None = None
         self.counts: collections.Counter[str] = collections.Counter()
 
     def update(self, fixes: Any) -> pl.DataFrame:
@@ -58,14 +58,13 @@ class Tracker:
 
         `fixes` is a table, or one fix as a dict. A late fix renews its track's latest answer.
         """
+        if hasattr(fixes, "__len__") and not len(fixes):
+            return pl.DataFrame()
         one = isinstance(fixes, dict) and not any(np.ndim(value) for value in fixes.values())
         table = read_table({name: [v] for name, v in fixes.items()} if one else fixes, "fixes")
         tracks, order = tracks_in(table, may_be_blank=True)
         self.model.require_coordinates(tracks)
         dated = tracks.times.dtype != pl.Float64
-        if self._dated not in (None, dated):
-            raise InputError("the times mix dates with plain seconds")
-        self._dated = dated
         owners, held, wanted = self._merge(tracks, order)
         if not len(wanted):
             return pl.DataFrame()
@@ -95,7 +94,7 @@ class Tracker:
         )
         stamps = (
             tracks.times.dt.epoch("us")
-            if self._dated
+            if tracks.times.dtype != pl.Float64
             else (tracks.times * 1e6).round().cast(pl.Int64)
         )
         fixes = list(zip(stamps.to_list(), *tracks.points.T.tolist(), strict=True))
@@ -104,6 +103,7 @@ class Tracker:
             if (track := held.get(key)) is None:
                 track = self._tracks.get(key) or _Track(np.zeros(MEMORY), 0, [])
                 track = track._replace(fixes=track.fixes.copy())
+            track = self._doubt(track, fix)
             kind, place = _place(track, fix)
             self.counts[kind] += 1
             if place is not None:
@@ -115,7 +115,20 @@ class Tracker:
             for i, (key, track) in enumerate(held.items())
             for k, fix in enumerate(track.fixes)
         }
-        return np.array([t[0] for t in taken]), held, np.array([places[t[1:]] for t in taken])
+        rows = [places.get((key, fix)) or places[key, held[key].fixes[-1]] for _, key, fix in taken]
+        return np.array([t[0] for t in taken]), held, np.array(rows)
+
+    def _doubt(self, track: _Track, fix: _Fix) -> _Track:
+        """Drop the latest fixes if they lie far in the future of several that came after them."""
+        horizon = fix[0] + 1e6 * self.model.rules.silence * self.model.rules.duration
+        if not track.fixes or track.fixes[-1][0] <= horizon:
+            return track._replace(behind=0) if track.behind else track
+        sound = [earlier for earlier in track.fixes if earlier[0] <= horizon]
+        wrong = len(track.fixes) - len(sound)
+        if not sound or track.behind <= wrong:
+            return track._replace(behind=track.behind + 1)
+        self.counts["dated too far ahead"] += wrong
+        return track._replace(fixes=sound, behind=0)
 
     def _series(
         self, tracks: Tracks, held: dict[Any, _Track], lengths: list[int]
@@ -151,28 +164,46 @@ class Tracker:
     def follow(self, feed: io.BufferedIOBase) -> Iterator[pl.DataFrame]:
         """Update with the CSV rows of `feed` as they come. A bad row is logged and skipped."""
         header, rest = feed.readline(_LONGEST_LINE), b""
+        if header:  # a row of zeros shows whether the columns will do
+            zeros = b"\n" + b",".join([b"0"] * (header.count(b",") + 1))
+            if isinstance(found := _parse(header.rstrip(), [zeros]), str):
+                raise InputError(f"cannot read the feed: {found}")
         while (more := feed.read1(1 << 18)) or rest:
             text, _, rest = (rest + more).rpartition(b"\n") if more else (rest, b"", b"")
             if len(rest) > _LONGEST_LINE:
                 raise InputError("a line of the feed is over a megabyte long; it must be CSV")
-            yield from self._read(
-                header, [line for line in text.split(b"\n") if line.strip(b" \r,")]
-            )
+            parts = self._sift(header, [line for line in text.split(b"\n") if line.strip(b" \r,")])
+            whole = _parse(header, list(itertools.chain(*parts))) if len(parts) > 1 else ""
+            for table in (
+                [_parse(header, part) for part in parts] if isinstance(whole, str) else [whole]
+            ):
+                try:
+                    yield self.update(table)
+                except InputError as error:  # all that is left is a position far from every route
+                    if not self._tracks:
+                        raise
+                    self.counts["unreadable"] += len(table)
+                    log.warning("Skipped %s rows: %s", len(table), error)
 
-    def _read(self, header: bytes, lines: list[bytes]) -> Iterator[pl.DataFrame]:
-        try:
-            if lines:
-                yield self.update(pl.read_csv(header + b"\n".join(lines), infer_schema=False))
-        except (InputError, pl.exceptions.PolarsError) as error:
-            if len(lines) > 1:
-                for half in lines[: len(lines) // 2], lines[len(lines) // 2 :]:
-                    yield from self._read(header, half)
-                return
-            self.counts["unreadable"] += 1
-            cause = str(error).splitlines()[0].removeprefix("fixes, row 1: ")
-            if not self._tracks and (self.counts["unreadable"] > 9 or "column '" not in cause):
-                raise InputError(f"cannot read the feed: {cause}") from None
-            log.warning("Skipped %r: %s", lines[0][:80].decode(errors="replace"), cause)
+    def _sift(self, header: bytes, lines: list[bytes]) -> list[list[bytes]]:
+        """Runs of the lines that can be read."""
+        if not lines or not isinstance(found := _parse(header, lines), str):
+            return [lines] if lines else []
+        if half := len(lines) // 2:
+            return self._sift(header, lines[:half]) + self._sift(header, lines[half:])
+        self.counts["unreadable"] += 1
+        log.warning("Skipped %r: %s", lines[0][:80].decode(errors="replace"), found)
+        return []
+
+
+def _parse(header: bytes, lines: list[bytes]) -> pl.DataFrame | str:
+    """The table, or why it is not one of fixes."""
+    try:
+        frame = pl.read_csv(header + b"\n".join(lines), infer_schema=False)
+        tracks_in(read_table(frame, "it"), may_be_blank=True)
+    except (InputError, pl.exceptions.PolarsError) as error:
+        return str(error).splitlines()[0].removeprefix("it, row 1: ")
+    return frame
 
 
 def _began(track: _Track) -> int:

@@ -60,6 +60,7 @@ def predict(  # type: ignore[misc]
     horizon = None if ahead is None else durations.seconds("ahead", ahead)
     traffic = None if model is None else read_model(model)
     given, ages = as_of(tracks, at)
+    log.info("Read: %s", given.summary)
     question = Question(
         None if horizon is None else ages + horizon, None if at is None else ages, probabilities
     )
@@ -76,7 +77,6 @@ def predict(  # type: ignore[misc]
 def as_of(source: Any, at: Any) -> tuple[Tracks, Array]:
     """The tracks up to their last fixes by the moment `at`, and the seconds from each to it."""
     tracks = read_tracks(source).without_repeats()[0]
-    log.info("Read: %s", tracks.summary)
     if at is None:
         return tracks.up_to_last_fixes(), np.zeros(len(tracks.ids))
     try:

@@ -97,8 +97,11 @@ def answer(model: Traffic, sketch: Sketch, clocks: Array, question: Question) ->
     arrived = np.flatnonzero(place >= 0)
     chance[arrived] *= _GOES_ON
     chance[arrived, place[arrived]] += 1 - _GOES_ON
+    since = (radius * np.array([0.5, 0, 3]) - sketch.rested[arrived, None]).clip(
+        max=0
+    )  # it slows to rest
     for column in (0, 1 + place[arrived])[: 1 + question.for_each]:
-        left[arrived, column] = -duration * sketch.rested[arrived, None]
+        left[arrived, column] = duration * since
     extras["none_fits"][arrived] = 0.0
     resting = sketch.rested >= model.rules.dwell  # history does not say when such a one will leave
     for name in horizons:

@@ -54,7 +54,7 @@ class Traffic(Frozen):
         count, routes, hidden = len(names), len(arrays["durations"]), len(arrays["inner"])
         shapes: dict[str, tuple[int, ...]] = {
             "centre": (3,),
-            "rules": (5,),
+            "rules": (6,),
             "movement": (4,),  # with the inverse of the timescale
             "nodes": (routes, NODES, 3),
             **dict.fromkeys(("durations", "clocks", "labels"), (routes,)),

@@ -26,7 +26,7 @@ SOON = 0.02  # added to times and lengths that go to zero on arrival
 _DAY, _HOUR = 86400.0, 3600.0
 _HEADING = (
     "velocity_away stride_away trip_away distance popularity speed recent_speed trip_speed "
-    "support done"
+    "support done resting"
 )
 FEATURES = (
     *"route off far stride turn_now".split(),
@@ -217,6 +217,7 @@ def _heading(
         math.log((travelled + 0.02) / (sketch.elapsed[q] + 0.02)),
         math.log(support + 1e-3) / 2.0 + 1.0,
         math.log((travelled + 0.05) / (travelled + distance + 0.05)) + 0.7,
+        math.log1p(sketch.rested[q] * sketch.moved[q] / 0.05) * (distance < 1.5 * routes.radii[g]),
     )
     write(x, k, features)
 

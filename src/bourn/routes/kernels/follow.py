@@ -4,15 +4,14 @@ All that a track needs to go on is one row of `memories`, so a live tracker and 
 arithmetic. It holds the Student-t Kalman filter's state, the trip so far, and a ring of places.
 """
 
-import math
 from typing import NamedTuple
 
 from bourn.core.arrays import Array
 from bourn.core.jit import Layout, Workspace, bind, entry, kernel
 from bourn.gaussian.kernels.flow import Flow
-from bourn.gaussian.kernels.forward import load_model, load_observation, remember, restore, start
+from bourn.gaussian.kernels.forward import load_model, load_observation, remember, start
 from bourn.gaussian.kernels.plan import Data, System, record_layout
-from bourn.gaussian.kernels.tails import Tails, Weighing, weigh_step
+from bourn.gaussian.kernels.tails import PATIENCE, Tails, Weighing, weigh_step
 from bourn.routes.kernels.vectors import Point, apart, between, read, write
 
 LAGS = 1 / 32, 1 / 10, 1 / 4, 0.6
@@ -20,8 +19,8 @@ _MARKS, _SPACING = 32, 1 / 48  # of the ring, which must cover the longest lag
 _SET_OUT = 0.1  # a track that has gone so far has made a trip
 
 # Places in a memory. The last four kinds are each a time and a point.
-FIXES, _RUN, _MARKED, _TRAVELLED, _MOVED, _STEP = range(6)
-_ORIGIN, _REST, _LATEST, _RING = 8, 12, 16, 20
+FIXES, _RUN, _MARKED, _TRAVELLED, _MOVED, _LEAPS, _STEP = range(7)
+_ORIGIN, _REST, _LATEST, _RING = 9, 13, 17, 21
 _FILTER = _RING + 4 * _MARKS
 MEMORY = _FILTER + record_layout(2, 3).size
 
@@ -32,6 +31,7 @@ class Rules(NamedTuple):
     radius: float  # a track that keeps within this
     dwell: float  # for this long has stopped
     silence: float  # and one that is silent for this long has begun again
+    fastest: float  # a fix that could only be reached at a greater speed is wild
 
 
 class Sketch(NamedTuple):
@@ -46,8 +46,7 @@ class Sketch(NamedTuple):
 
 
 @kernel
-def _note(memory: Array, rules: Rules, now: float, here: Point) -> None:
-    fresh = memory[FIXES] == 0 or now - memory[_LATEST] > rules.silence
+def _note(memory: Array, rules: Rules, now: float, here: Point, fresh: bool) -> None:
     if memory[FIXES] == 0 or apart(here, read(memory, _REST + 1)) > rules.radius:
         write(memory, _REST, (now, *here))
     if fresh or now - memory[_REST] >= rules.dwell:
@@ -94,6 +93,20 @@ def _describe(work: Workspace, memory: Array, rules: Rules, out: Sketch, q: int)
     out.moved[q] = memory[_MOVED]
 
 
+@kernel
+def _judge(memory: Array, rules: Rules, now: float, fix: Point) -> tuple[bool, bool]:
+    """Does the track begin again at this fix; or else, is the fix out of its reach?"""
+    elapsed = now - memory[_LATEST]
+    if memory[FIXES] == 0 or elapsed > rules.silence:
+        return True, False
+    leap = apart(fix, read(memory, _LATEST + 1)) > rules.fastest * elapsed + 4.0 * rules.radius
+    memory[_LEAPS] = memory[_LEAPS] + 1.0 if leap else 0.0
+    if memory[_LEAPS] > min(memory[FIXES], PATIENCE):  # so it was what came before that was wrong
+        memory[FIXES] = memory[_LEAPS] = memory[_MOVED] = 0.0
+        return True, False
+    return False, leap
+
+
 @entry
 def follow_series(
     layout: Layout,
@@ -118,19 +131,30 @@ def follow_series(
         first, memory = data.starts[chosen[k]], memories[chosen[k]]
         state, resumed = bind(work.record, memory[_FILTER:]), memory[FIXES] > 0
         start(work, system)
-        if not resumed:
-            remember(work, state)
+        began = first
         for row in range(first, data.starts[chosen[k] + 1]):
-            load_observation(work, data, row)
-            load_model(work, system, flow, data, row, row - first)
             if resumed and row == first:
-                restore(work, state)
+                load_model(work, system, flow, data, row, 0)
                 continue
+            now, y, length = data.times[row] / rules.duration, data.y[row, 0], rules.length
+            fresh, leap = _judge(memory, rules, now, (y[0] / length, y[1] / length, y[2] / length))
+            if fresh:
+                began, memory[_RUN] = row, 0.0
+                start(work, system)
+                remember(work, state)
+            load_observation(work, data, row)
+            work.skip[0] = leap
+            load_model(work, system, flow, data, row, row - began)
             memory[_RUN] = weigh_step(work, state, tails, weighing, row, int(memory[_RUN]))[2]
             remember(work, state)
-            x, y, z = work.mean[0, 0], work.mean[1, 0], work.mean[2, 0]
-            if math.isfinite(x + y + z):
-                here = x / rules.length, y / rules.length, z / rules.length
-                _note(memory, rules, data.times[row] / rules.duration, here)
+            if not leap:
+                x = work.mean
+                _note(
+                    memory,
+                    rules,
+                    now,
+                    (x[0, 0] / length, x[1, 0] / length, x[2, 0] / length),
+                    fresh,
+                )
             if places[row] >= 0:
                 _describe(work, memory, rules, out, places[row])
