@@ -21,13 +21,19 @@ _NUDGE = 1 / 128  # of a gap, for its velocity
 class Filled(NamedTuple):
     rows: Array  # which of the rows asked about
     points: Array
+    radius: Array
+    routed: Array  # where the routes prevail, and so give the next two
     speed: Array
     course: Array
-    radius: Array
 
 
-def fill(model: Traffic, followed: Followed, near: Array, seconds: Array) -> Filled:
-    """For times at or after the rows `near`: those in a long gap that some route explains."""
+def fill(
+    model: Traffic, followed: Followed, near: Array, seconds: Array, plain: Array, radii: Array
+) -> Filled:
+    """For times at or after the rows `near`: those in a long gap that some route explains.
+
+    `plain` and `radii` are the answers without routes. Where they are the surer, they prevail.
+    """
     tracks, (length, duration, *_) = followed.tracks, model.rules
     model.require_coordinates(tracks)
     sound, owners = np.flatnonzero(tracks.located & ~followed.wild), tracks.rows.owners()
@@ -51,9 +57,14 @@ def fill(model: Traffic, followed: Followed, near: Array, seconds: Array) -> Fil
         own = model, routes[gap[part]], progress[gap[part]], weights[gap[part]], ends[gap[part]]
         here, soon = _position(*own, share[part]), _position(*own, share[part] + _NUDGE)
         out[part] = np.c_[here.centre, soon.centre, here.radius(0.9)]
-    points, later = model.restore(out[:, :3]), model.restore(out[:, 3:6])
-    course, stride = space.bearings(points, later, tracks.geographic)
-    return Filled(rows, points, stride / (_NUDGE * span[rows]), course, out[:, 6] * length)
+    course, stride = space.bearings(
+        model.restore(out[:, :3]), model.restore(out[:, 3:6]), model.geographic
+    )
+    trust = 1 / (1 + (out[:, 6] * length / radii[rows]) ** 6)
+    own = model.metres(plain[rows]) / length
+    points = model.restore(own + trust[:, None] * (out[:, :3] - own))
+    radius = trust * out[:, 6] * length + (1 - trust) * radii[rows]
+    return Filled(rows, points, radius, trust > 0.5, stride / (_NUDGE * span[rows]), course)
 
 
 def _weigh(model: Traffic, ends: Array, spans: Array) -> tuple[Array, Array, Array]:
@@ -94,6 +105,6 @@ def _position(
         + share[..., None] * (offsets[1] - offsets[0])
     )
     covered = (last - first).clip(0) / (NODES - 1) * known.durations[routes]
-    doubt = 0.06 * covered + sum(np.linalg.norm(offset, axis=2) for offset in offsets) / 2
+    doubt = 0.05 * covered + sum(np.linalg.norm(offset, axis=2) for offset in offsets) / 2
     spread = known.noise + doubt * np.sqrt((share * (1 - share)).clip(0))
     return Position(weights, np.moveaxis(mean, 2, 0), spread)

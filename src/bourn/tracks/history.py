@@ -124,7 +124,7 @@ def require_enough(count: int, what: str) -> None:
 def _labelled(
     table: Table, column: str, tracks: Tracks, order: Array, given: Destinations | None
 ) -> tuple[Spans, Array, pl.Series]:
-    """A trip is a run of a track's rows that have one label, and one `trip` if there is that too."""
+    """A trip is a run of a track's rows with one label, and one `trip` if that is a column."""
     values = table.frame[column]
     if values.dtype.is_nested() or values.dtype == pl.Object:
         raise InputError(f"{table.name}: column {column!r} must hold text or numbers")

@@ -66,9 +66,10 @@ def smooth(
     speed, course = np.hypot(*mean[:, 1].T), np.degrees(np.arctan2(*mean[:, 1].T)) + north
     radius = radius_90(cov, followed.movement.noise)
     if traffic is not None:
-        rows, points[rows], speed[rows], course[rows], radius[rows] = gaps.fill(
-            traffic, followed, near, at
-        )
+        filled = gaps.fill(traffic, followed, near, at, points, radius)
+        points[filled.rows], radius[filled.rows] = filled.points, filled.radius
+        rows = filled.rows[filled.routed]
+        speed[rows], course[rows] = filled.speed[filled.routed], filled.course[filled.routed]
         log.info("Filled along routes: %s rows", f"{len(rows):,}")
     course %= 360
     return pl.DataFrame(

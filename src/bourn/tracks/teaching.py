@@ -6,7 +6,7 @@ from bourn.core.arrays import Array
 from bourn.core.jit import side_by_side
 from bourn.routes import calibration
 from bourn.routes.atlas import take
-from bourn.routes.kernels.compare import FEATURES, Candidates, Routes
+from bourn.routes.kernels.compare import FEATURES, Routes
 from bourn.routes.kernels.follow import Sketch
 from bourn.routes.network import Network
 from bourn.routes.posterior import Posterior
@@ -20,9 +20,7 @@ _APART = 0.1  # of the history's span: a lesson may not use the routes of up to 
 # Shares of the lessons, for what complete trips would never show. The track is first seen after it
 # set out; or is resting after its arrival; or no route joins its origin to its destination; or a
 # given destination has no history at all.
-_MID_TRIP, _RESTING, _NEW_ROUTE, _NEW_PLACE = 0.15, 0.02, 0.02, 0.04
-_HALVES = True
-_ALL = False
+_MID_TRIP, _RESTING, _NEW_ROUTE, _NEW_PLACE = 0.15, 0.01, 0.02, 0.04
 
 
 def teach(model: Traffic, history: History, fixes: Array) -> Traffic:
@@ -38,24 +36,22 @@ def teach(model: Traffic, history: History, fixes: Array) -> Traffic:
     popularity[unknown] = np.log(0.5 / model.recipe.arguments["trips"].mean())
 
     late, networks = _later_half(routes.labels), {}
-    fold = late[which] if _HALVES else rng.permutation(count)[which] % 2 == 1
+    fold = late[which]
 
     def task(k: int) -> None:
-        networks[k] = train(routes, lessons, np.flatnonzero((fold == k) | (k > 1)), count, seed=k)
+        networks[k] = train(routes, lessons, np.flatnonzero(fold == k), count, seed=k)
 
     side_by_side(task, [(0,), (1,)])
-    if _ALL:
-        side_by_side(task, [(2,), (3,)])
     found = model.atlas.candidates(sketch, clocks, late == late[which, None])
     first, second = (networks[k](found.features)[0] for k in (0, 1))
     unseen = Posterior(routes, sketch, found, np.where(fold[:, None], first, second))
     some = slice(_STRAYS * (len(np.unique(history.labels)) > 1))
     hidden = (late == late[which[some], None]) | (routes.labels == truth.label[some, None])
-    strays: Candidates = model.atlas.candidates(Sketch(*take(sketch, some)), clocks[some], hidden)
+    strays = model.atlas.candidates(Sketch(*take(sketch, some)), clocks[some], hidden)
     signs = calibration.signs(strays, truth.label[some])
     learned = calibration.calibrate(unseen, truth, late[which], signs)
     return model.replace(
-        **Network.average([networks[k] for k in sorted(networks)])._asdict(), **learned._asdict()
+        **Network.average([networks[0], networks[1]])._asdict(), **learned._asdict()
     )
 
 
@@ -95,7 +91,7 @@ def _cuts(
     longer = Spans(trips.rows.starts[which[resting]], rows[resting] + 3)
     (again, owners), rest = (
         longer.members(),
-        rng.uniform(0, model.rules.dwell * duration, len(resting)),
+        model.rules.dwell * duration * rng.uniform(0.5, 1, len(resting)),
     )
     waited = (again - rows[resting][owners]).clip(0)
     source = np.r_[: trips.rows.total, partial.members()[0], again - waited]
