@@ -1,7 +1,7 @@
-"""python -m benchmarks [kalman] [cm] [learning] [startup] [tracks]"""
+"""python -m benchmarks [kalman] [cm] [learning] [startup] [tracks] [routes]"""
 
 import importlib
 import sys
 
-for name in sys.argv[1:] or ["kalman", "cm", "learning", "startup", "tracks"]:
+for name in sys.argv[1:] or ["kalman", "cm", "learning", "startup", "tracks", "routes"]:
     importlib.import_module(f"benchmarks.{name}").run()

@@ -22,6 +22,7 @@ from bourn.routes.kernels.compare import SOON, Candidates, Routes, project
 from bourn.routes.kernels.follow import Sketch
 
 PATH_DOF = 4.0
+LEAST_SPREAD = 0.02  # of the pace: however well the past trips agreed, conditions change
 _MEMORIES = 1 / 16, 1 / 3  # for how long the two parts of an excess velocity last
 
 
@@ -97,7 +98,7 @@ class Posterior:
     @functools.cached_property
     def left_spread(self) -> Array:
         return np.asarray(
-            np.exp(self.outputs[network.PACE_SPREAD].clip(-20, 4) / 2 - 1.8) + 0.02, float
+            np.exp(self.outputs[network.PACE_SPREAD].clip(-20, 4) / 2 - 1.8) + LEAST_SPREAD, float
         )
 
     def ended_by(self, time: Array) -> Array:

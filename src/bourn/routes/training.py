@@ -10,7 +10,7 @@ from bourn.routes.atlas import take
 from bourn.routes.kernels.compare import FEATURES, SOON, Candidates, Routes
 from bourn.routes.kernels.follow import Sketch
 from bourn.routes.network import Network
-from bourn.routes.posterior import PATH_DOF, Posterior, softmax
+from bourn.routes.posterior import LEAST_SPREAD, PATH_DOF, Posterior, softmax
 
 _STEPS, _BATCH, _RATE = 400, 64, 0.02
 _PRIOR = 8.0  # the precision of the weights about their first values, in trips
@@ -73,7 +73,7 @@ def slopes(posterior: Posterior, truth: Truth) -> Array:
     pull = np.tanh(z / 2)
     out[network.ROUTE] = share - prior
     out[network.PACE] = share * 0.2 * pull / spread
-    out[network.PACE_SPREAD] = share * (z * pull - 1) * (1 - 0.02 / spread) / 2
+    out[network.PACE_SPREAD] = share * (z * pull - 1) * (1 - LEAST_SPREAD / spread) / 2
 
     mean, spread, terms = posterior.ahead(truth.horizon)
     miss, counted = (

@@ -61,8 +61,8 @@ def fill(
         model.restore(out[:, :3]), model.restore(out[:, 3:6]), model.geographic
     )
     trust = 1 / (1 + (out[:, 6] * length / radii[rows]) ** 6)
-    own = model.metres(plain[rows]) / length
-    points = model.restore(own + trust[:, None] * (out[:, :3] - own))
+    free = model.metres(plain[rows]) / length
+    points = model.restore(free + trust[:, None] * (out[:, :3] - free))
     radius = trust * out[:, 6] * length + (1 - trust) * radii[rows]
     return Filled(rows, points, radius, trust > 0.5, stride / (_NUDGE * span[rows]), course)
 

@@ -70,8 +70,8 @@ def rows_at(trips: Tracks, which: Array, shares: Array) -> Array:
 def read_history(source: Any, destinations: Any) -> History:
     table = read_table(source, "trips")
     tracks, order = tracks_in(table)
-    log.info("Read: %s", tracks.summary)
     given = None if destinations is None else read_destinations(destinations, tracks.geographic)
+    log.info("Read: %s", tracks.summary)
     if (column := table.find("destination")) and table.frame[column].is_not_null().any():
         history = _gathered(tracks, *_labelled(table, column, tracks, order, given), given)
         if _mostly_moves(history):

@@ -60,6 +60,7 @@ def predict(  # type: ignore[misc]
     horizon = None if ahead is None else durations.seconds("ahead", ahead)
     traffic = None if model is None else read_model(model)
     given, ages = as_of(tracks, at)
+    goals = None if destinations is None else read_destinations(destinations, given.geographic)
     log.info("Read: %s", given.summary)
     question = Question(
         None if horizon is None else ages + horizon, None if at is None else ages, probabilities
@@ -67,7 +68,6 @@ def predict(  # type: ignore[misc]
     if traffic is not None:
         outlook = routing.foresee(traffic, given, question)
     else:
-        goals = None if destinations is None else read_destinations(destinations, given.geographic)
         outlook = bridging.foresee(given, goals, fixed, question)
     times = given.times.gather(given.rows.lasts)
     table = outlook.summary(given.ids, times, given.geographic)
