@@ -164,7 +164,7 @@ def test_a_gap_is_filled_round_the_corners(model):
         misses.append(np.hypot(*(found["x", "y"].to_numpy().T - truth)))
     assert misses[1].max() < 300 < misses[0].max() / 2
     assert (misses[1] < found["radius_m"].to_numpy()).mean() > 0.85
-    assert_allclose(found["speed"].median(), 10, 0.25)
+    assert_allclose(found["speed"].median(), 9000 / np.ptp(ONE["time"].to_numpy()), 0.15)
     elsewhere = holed.with_columns(pl.col("y") + 9000)
     assert_frame_equal(smooth(elsewhere, every=10, model=model), smooth(elsewhere, every=10))
 

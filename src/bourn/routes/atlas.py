@@ -20,6 +20,7 @@ from bourn.routes.kernels.follow import Sketch
 NODES = 64
 MOST_ROUTES = 4000
 _SHORTLIST, _CANDIDATES = 192, 48
+_DAY, _DAILY = 86400.0, [i for i, name in enumerate(FEATURES) if "_of_" in name]
 
 
 def take(rows: Sketch | Candidates, index: Array | slice) -> list[Array]:
@@ -57,4 +58,6 @@ class Atlas:
         out = Candidates(features, *np.full((2, *shape), -1), *np.zeros((2, *shape)))
         tally = np.zeros((2, len(routes.places)))
         describe(routes, sketch, clocks, short, np.argsort(mismatch, axis=1), tally, out)
+        if np.ptp(routes.clocks) < _DAY:  # such a history cannot show what recurs from day to day
+            features[..., _DAILY] = 0.0
         return out
