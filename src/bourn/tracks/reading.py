@@ -1,7 +1,7 @@
 """Tracks and destinations, from their tables."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,8 @@ import polars as pl
 from bourn.core.arrays import Array, frozen
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
+from bourn.tracks.files.options import Reading as Reading
+from bourn.tracks.files.options import check
 from bourn.tracks.tables import Table, read_table
 
 _IDS = (
@@ -25,6 +27,7 @@ _IDS = (
 _TIMES = "time", "timestamp", "basedatetime", "datetime", "t"
 _LATITUDES = "lat", "latitude", "location-lat"
 _LONGITUDES = "lon", "longitude", "lng", "long", "location-long"
+_BY_ROW = "seconds", "points", "speed", "course", "accuracy", "origins"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,22 @@ class Tracks:
     points: Array  # (fixes, 2): longitude and latitude, or x and y; NaN if not given
     geographic: bool
     summary: str  # what was read, for the log
+    # For each row, where the source has such a column; NaN if unknown.
+    speed: Array | None = None  # as reported, in whatever unit
+    course: Array | None = None  # degrees from true north, in [0, 360)
+    accuracy: Array | None = None  # HDOP, metres or the like: positive, and larger is worse
+    breaks: Array | None = None  # whether the source starts a new piece here, within a track
+    # The other columns stay in the source's order, so that they are only ever gathered once.
+    others: pl.DataFrame = field(default_factory=pl.DataFrame)
+    origins: Array | None = None  # for each row, its row in the source
+
+    @property
+    def carried(self) -> pl.DataFrame:
+        """The source's other columns, with a row for each of these rows."""
+        return self.others[self.origins_of(slice(None))] if self.others.width else self.others
+
+    def origins_of(self, rows: Array | slice) -> Array:
+        return (np.arange(self.rows.total) if self.origins is None else self.origins)[rows]
 
     @property
     def located(self) -> Array:
@@ -61,10 +80,16 @@ class Tracks:
         return self.only(keep), (np.cumsum(keep) - 1)[original]
 
     def only(self, keep: Array) -> "Tracks":
+        """The rows that a mask keeps. A break in a row that goes passes to the next."""
+        if keep.all():
+            return self
         rows, times = self.rows.where_true(keep), self.times.filter(keep)
-        return replace(
-            self, rows=rows, times=times, seconds=self.seconds[keep], points=self.points[keep]
-        )
+        arrays = {name: getattr(self, name) for name in _BY_ROW}
+        kept = {name: values[keep] for name, values in arrays.items() if values is not None}
+        if self.breaks is not None:
+            pieces = np.cumsum(self.breaks)[keep]
+            kept["breaks"] = (np.diff(pieces, prepend=0) > 0) & (rows.steps() > 0)
+        return replace(self, rows=rows, times=times, **kept)
 
     def time_at(self, tracks: Array, seconds: Array) -> pl.Series:
         """The inverse of `seconds`, in the input's kind. NaN becomes null."""
@@ -101,8 +126,25 @@ class Destinations:
     prior: Array
 
 
-def read_tracks(source: Any) -> Tracks:
-    return tracks_in(read_table(source, "tracks"))[0]
+def read_tracks(source: Any, **options: Unpack[Reading]) -> Tracks:
+    check(options)
+    if isinstance(source, Tracks):
+        return source
+    table = read_table(source, "tracks")
+    tracks, order = tracks_in(table)
+    found: dict[str, Any] = {}
+    if name := table.find("sog", "ground-speed", "velocity", "speed"):
+        speed = table.numbers(name).to_numpy()[order]
+        found["speed"] = np.where((speed < 0) | (speed == 102.3), np.nan, speed)
+    if name := table.find("cog", "course", "bearing", "heading"):
+        course = table.numbers(name).to_numpy()[order]
+        course = np.where(course < 0, course + 409.6, course).round(6)
+        found["course"] = np.where(course < 360, course, np.nan)
+    if name := table.find("accuracy", "gps:horizontal-accuracy-estimate", "hdop", "gps:hdop"):
+        accuracy = table.numbers(name).to_numpy()[order]
+        found["accuracy"] = np.where(accuracy > 0, accuracy, np.nan)
+    used = [table.find(*names) for names in (_IDS, _TIMES, _LATITUDES, _LONGITUDES, "x", "y")]
+    return replace(tracks, others=table.frame.drop(filter(None, used)), origins=order, **found)
 
 
 def tracks_in(table: Table, *, may_be_blank: bool = False) -> tuple[Tracks, Array]:
