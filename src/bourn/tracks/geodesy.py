@@ -21,6 +21,7 @@ class Plane(Protocol):
     """`fixes` is (rows, 2), with each track starting at the origin. Points are (..., 2)."""
 
     fixes: Array
+    north: Array  # (rows,): on the spine, the bearing in degrees of the plane's y axis
 
     def flatten(self, near: Array, points: Array) -> Array:
         """Input points on the plane, each seen from the row `near`."""
@@ -47,6 +48,7 @@ class _Shifted:
         first = _anchors(tracks, spine)[tracks.rows.starts[:-1]]
         self._origins = np.repeat(tracks.points[first], tracks.rows.lengths, axis=0)
         self.fixes: Array = tracks.points - self._origins
+        self.north: Array = np.zeros(len(spine))
 
     def flatten(self, near: Array, points: Array) -> Array:
         return np.asarray(points - self._origins[near])
@@ -72,10 +74,10 @@ class _Rolled:
             return np.asarray(total - total[first])
 
         veer = (arriving - leaving + 180) % 360 - 180
-        self._north = np.zeros(len(spine))
-        self._north[rows] = along(veer)
+        self.north: Array = np.zeros(len(spine))
+        self.north[rows] = along(veer)
         self.fixes: Array = np.full((len(spine), 2), np.nan)
-        self.fixes[rows] = along(_vectors(arriving - self._north[rows], length))
+        self.fixes[rows] = along(_vectors(arriving - self.north[rows], length))
         others = np.flatnonzero(tracks.located & ~spine)
         self.fixes[others] = self.flatten(others, tracks.points[others])
 
@@ -83,7 +85,7 @@ class _Rolled:
         anchors = self._anchors[near]
         start, end = np.broadcast_arrays(self._points[anchors], points)
         bearing, _, length = WGS84.inv(start[..., 0], start[..., 1], end[..., 0], end[..., 1])
-        return np.asarray(self.fixes[anchors] + _vectors(bearing - self._north[anchors], length))
+        return np.asarray(self.fixes[anchors] + _vectors(bearing - self.north[anchors], length))
 
     def restore(self, near: Array, flat: Array) -> tuple[Array, Array]:
         anchors = self._anchors[near]
@@ -92,7 +94,7 @@ class _Rolled:
         lon, lat, arriving = WGS84.fwd(
             self._points[anchors, 0],
             self._points[anchors, 1],
-            heading + self._north[anchors],
+            heading + self.north[anchors],
             np.hypot(x, y),
             return_back_azimuth=False,
         )

@@ -26,7 +26,7 @@ import platformdirs
 from numba.core import caching, compiler, config, serialize
 
 _PACKAGE = Path(__file__).parents[2]
-_PLAIN = {"cli", "tracks"}  # packages that hold no kernels, and that no kernel imports
+_PLAIN = {"cli", "tracks"}  # no kernel imports from these, outside their folders of kernels
 _KEEP_SECONDS = 30 * 86400
 
 
@@ -34,7 +34,8 @@ def is_watched(path: Path) -> bool:
     """Would an edit to this source be noticed? Only then may its kernels be cached."""
     if not path.is_relative_to(_PACKAGE) or "__pycache__" in path.parts:
         return False
-    return path.relative_to(_PACKAGE).parts[0] not in _PLAIN
+    parts = path.relative_to(_PACKAGE).parts
+    return parts[0] not in _PLAIN or "kernels" in parts
 
 
 def _fingerprint() -> str:

@@ -1,0 +1,1 @@
+"""The switching recursions. Each mode has a Kalman workspace, in a row of `modes`."""

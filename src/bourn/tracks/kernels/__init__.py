@@ -1,0 +1,1 @@
+"""Compiled loops over fixes. They import only from `core`, as the cache requires."""
