@@ -28,14 +28,15 @@ class Switched:
     modes: tuple[Matrices, ...]
     initial: Array
     transitions: Array  # (kinds, K, K)
-    kinds: Array | None = None  # as in Chain
+    kinds: Array | None = None  # these two as in Chain
+    negligible: float = -60.0
 
     @property
     def chain(self) -> Chain:
         with np.errstate(divide="ignore"):
             logs = frozen(np.log(self.initial)), frozen(np.log(self.transitions))
         kinds = frozen([] if self.kinds is None else self.kinds, np.int64)
-        return Chain(logs[0], frozen(self.transitions), logs[1], kinds)
+        return Chain(logs[0], frozen(self.transitions), logs[1], kinds, self.negligible)
 
     def with_rows(self, at: Array, asked: Any) -> tuple["Switched", Array]:
         """As `Problem.with_rows`. A new row has the mode of the old one after it."""
@@ -72,13 +73,17 @@ def run(
         np.empty((rows.total * modes, K, n, n)),
     )
     layout: Any = switching_layout(n, m, c, K)
-    mode, state, message = (layout.fields[name] for name in ("mode", "state", "message"))
+
+    def room(name: str, *shape: int) -> Array:
+        return np.tile(layout.fields[name].allocate(), (*shape, 1))
+
     inputs = *zip(*(each.for_kernels(c) for each in switched.modes), strict=True), switched.chain
 
     def arguments(share: Array) -> tuple[Any, ...]:
-        tape = np.empty((max(rows.lengths[share].max(), 2) if smooth else 1, K, state.size))
-        own = np.stack([mode.allocate()] * K)
-        return own, *inputs, problem.data, out, share, tape, np.empty((2, K, message.size))
+        steps = max(rows.lengths[share].max(), 2) if smooth else 1
+        tape = np.empty((steps, K, layout.fields["state"].size))
+        scratch = tape, room("message", 2, K), room("pair", K, K)
+        return room("mode", K), *inputs, problem.data, out, share, *scratch
 
     passes.drive(problem, layout, filter_series, arguments)
     for series in np.flatnonzero(out.fault[:, 0]):

@@ -1,7 +1,5 @@
 """Fill long gaps along learned routes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from bourn.core.arrays import Array
@@ -9,7 +7,8 @@ from bourn.routes.atlas import NODES
 from bourn.routes.kernels.compare import span_gaps
 from bourn.routes.posterior import Position, softmax
 from bourn.tracks import space
-from bourn.tracks.following import Followed
+from bourn.tracks.cleaning.estimates import Estimates
+from bourn.tracks.cleaning.fixes import Fixes
 from bourn.tracks.traffic import Traffic
 
 _LONG = 0.08  # typical durations
@@ -18,39 +17,26 @@ _ROUTES = 16  # that are weighed for a gap
 _NUDGE = 1 / 128  # of a gap, for its velocity
 
 
-class Filled(NamedTuple):
-    rows: Array  # which of the rows asked about
-    points: Array
-    radius: Array
-    routed: Array  # where the routes prevail, and so give the next two
-    speed: Array
-    course: Array
+def fill(model: Traffic, fixes: Fixes, near: Array, seconds: Array, plain: Estimates) -> int:
+    """Amend the `plain` estimates in the long gaps that some route explains, where it is the surer.
 
-
-def fill(
-    model: Traffic, followed: Followed, near: Array, seconds: Array, plain: Array, radii: Array
-) -> Filled:
-    """For times at or after the rows `near`: those in a long gap that some route explains.
-
-    `plain` and `radii` are the answers without routes. Where they are the surer, they prevail.
+    `near` and `seconds` are those of the estimates. Returns how many the routes prevail in.
     """
-    tracks, (length, duration, *_) = followed.tracks, model.rules
-    model.require_coordinates(tracks)
-    sound, owners = np.flatnonzero(tracks.located & ~followed.wild), tracks.rows.owners()
+    length, duration, *_ = model.rules
+    sound, owners = np.flatnonzero(~plain.wild), fixes.rows.owners()
     place = np.searchsorted(sound, near, side="right")
     before, after = sound[(place - 1).clip(0)], sound[place.clip(max=len(sound) - 1)]
-    span = tracks.seconds[after] - tracks.seconds[before]
+    span = fixes.seconds[after] - fixes.seconds[before]
     inside = (owners[before] == owners[near]) & (owners[after] == owners[near])
-    inside &= (span > _LONG * duration) & (seconds > tracks.seconds[before])
-    rows = np.flatnonzero(inside & (seconds < tracks.seconds[after]))
+    inside &= (span > _LONG * duration) & (seconds > fixes.seconds[before])
+    rows = np.flatnonzero(inside & (seconds < fixes.seconds[after]))
     _, first, gap = np.unique(before[rows], return_index=True, return_inverse=True)
-    edges = np.c_[before, after][rows[first]].ravel()
-    smoothed = followed.plane.restore(edges, followed.smoothed.mean[edges, 0])[0]
-    ends = model.metres(smoothed).reshape(-1, 2, 3) / length
+    edges = fixes.points[np.c_[before, after][rows[first]].ravel()]
+    ends = model.metres(edges).reshape(-1, 2, 3) / length
     routes, progress, weights = _weigh(model, ends, span[rows[first]] / duration)
     rows, gap = rows[weights[gap, 0] > 0], gap[weights[gap, 0] > 0]
     share, out = (
-        (seconds[rows] - tracks.seconds[before[rows]]) / span[rows],
+        (seconds[rows] - fixes.seconds[before[rows]]) / span[rows],
         np.empty((len(rows), 7)),
     )
     for part in np.array_split(np.arange(len(rows)), len(rows) // 4096 + 1):
@@ -60,11 +46,13 @@ def fill(
     course, stride = space.bearings(
         model.restore(out[:, :3]), model.restore(out[:, 3:6]), model.geographic
     )
-    trust = 1 / (1 + (out[:, 6] * length / radii[rows]) ** 6)
-    free = model.metres(plain[rows]) / length
-    points = model.restore(free + trust[:, None] * (out[:, :3] - free))
-    radius = trust * out[:, 6] * length + (1 - trust) * radii[rows]
-    return Filled(rows, points, radius, trust > 0.5, stride / (_NUDGE * span[rows]), course)
+    trust = 1 / (1 + (out[:, 6] * length / plain.radius[rows]) ** 6)
+    free, routed = model.metres(plain.points[rows]) / length, trust > 0.5
+    plain.points[rows] = model.restore(free + trust[:, None] * (out[:, :3] - free))
+    plain.radius[rows] += trust * (out[:, 6] * length - plain.radius[rows])
+    plain.speed[rows[routed]] = (stride / (_NUDGE * span[rows]))[routed]
+    plain.course[rows[routed]] = course[routed]
+    return int(routed.sum())
 
 
 def _weigh(model: Traffic, ends: Array, spans: Array) -> tuple[Array, Array, Array]:

@@ -12,9 +12,20 @@ import numpy as np
 from pyproj import Geod
 
 from bourn.core.arrays import Array
-from bourn.tracks.reading import Tracks
+from bourn.core.series import Rows
 
 WGS84 = Geod(ellps="WGS84")
+
+
+class Positions(Protocol):
+    @property
+    def rows(self) -> Rows: ...
+    @property
+    def points(self) -> Array: ...
+    @property
+    def located(self) -> Array: ...
+    @property
+    def geographic(self) -> bool: ...
 
 
 class Plane(Protocol):
@@ -30,12 +41,12 @@ class Plane(Protocol):
         """The inverse of `flatten`; and the bearing in degrees of the plane's y axis there."""
 
 
-def lay_out(tracks: Tracks, spine: Array) -> Plane:
+def lay_out(tracks: Positions, spine: Array) -> Plane:
     """The plane of `tracks`, which goes through the rows where `spine` is true."""
     return _Rolled(tracks, spine) if tracks.geographic else _Shifted(tracks, spine)
 
 
-def _anchors(tracks: Tracks, spine: Array) -> Array:
+def _anchors(tracks: Positions, spine: Array) -> Array:
     """For each row, the spine's latest row up to it in the track, or else its first."""
     index, owners = np.arange(len(spine)), tracks.rows.owners()
     before = np.maximum.accumulate(np.where(spine, index, -1))
@@ -44,7 +55,7 @@ def _anchors(tracks: Tracks, spine: Array) -> Array:
 
 
 class _Shifted:
-    def __init__(self, tracks: Tracks, spine: Array) -> None:
+    def __init__(self, tracks: Positions, spine: Array) -> None:
         first = _anchors(tracks, spine)[tracks.rows.starts[:-1]]
         self._origins = np.repeat(tracks.points[first], tracks.rows.lengths, axis=0)
         self.fixes: Array = tracks.points - self._origins
@@ -58,7 +69,7 @@ class _Shifted:
 
 
 class _Rolled:
-    def __init__(self, tracks: Tracks, spine: Array) -> None:
+    def __init__(self, tracks: Positions, spine: Array) -> None:
         self._points, self._anchors = tracks.points, _anchors(tracks, spine)
         rows = np.flatnonzero(spine)
         lon, lat = tracks.points[rows].T

@@ -12,9 +12,9 @@ from bourn.routes.atlas import take
 from bourn.routes.kernels.follow import Sketch
 from bourn.routes.posterior import Posterior
 from bourn.tracks import routing
+from bourn.tracks.cleaning.moments import MOST_ROWS
 from bourn.tracks.prediction import as_of
 from bourn.tracks.reading import coordinates, later
-from bourn.tracks.smoothing import MOST_ROWS
 from bourn.tracks.traffic import read_model
 
 

@@ -1,101 +1,117 @@
 """Clean tracks: `bourn smooth`."""
 
 import logging
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from bourn.core.arrays import Array
-from bourn.core.errors import InputError
-from bourn.core.series import Rows
-from bourn.gaussian import passes
-from bourn.tracks import durations, gaps
+from bourn.tracks import durations, gaps, progress
+from bourn.tracks.carrying import carry
+from bourn.tracks.cleaning import fitting, rehearsal
+from bourn.tracks.cleaning.behaviour import Behaviour
+from bourn.tracks.cleaning.estimates import Estimates, estimate
+from bourn.tracks.cleaning.fixes import Sifted, sift_tracks
+from bourn.tracks.cleaning.moments import Moments, at_rows, on_grid
 from bourn.tracks.durations import Duration
-from bourn.tracks.estimation import MotionName
-from bourn.tracks.following import follow, settings
-from bourn.tracks.movement import radius_90
-from bourn.tracks.reading import Tracks, read_tracks
-from bourn.tracks.traffic import read_model
+from bourn.tracks.estimation import Fixed, MotionName
+from bourn.tracks.following import settings
+from bourn.tracks.reading import Reading, read_tracks
+from bourn.tracks.traffic import Traffic, read_model
 
 log = logging.getLogger("bourn")
-
-MOST_ROWS = 30_000_000
 
 
 def smooth(
     tracks: Any,
     *,
     every: Duration | None = None,
+    max_gap: Duration | None = None,
     model: Any = None,
     motion: MotionName | None = None,
     noise: float | None = None,
     intensity: float | None = None,
     timescale: Duration | None = None,
+    **reading: Unpack[Reading],
 ) -> pl.DataFrame:
     """Where each track was: a row for each fix, or one `every` so long from its first fix.
 
     The columns are track, time, lat and lon (or x and y), speed, course, radius_m, outlier,
-    interpolated and segment. Whichever of `motion`, `noise` (m), `intensity` (m^2/s^3) and
-    `timescale` is left out is estimated from the tracks. With a `model` from `fit`, long gaps are
-    filled along its routes.
+    interpolated and segment, and then the source's others. A silence of more than `max_gap` ends a
+    segment. Whichever of `motion`, `noise` (m), `intensity` (m^2/s^3) and `timescale` is left out
+    is estimated. With a `model` from `fit`, long gaps are filled along its routes.
     """
     fixed = settings(motion, noise, intensity, timescale)
     step = None if every is None else durations.seconds("every", every)
+    longest = None if max_gap is None else durations.seconds("max_gap", max_gap)
     traffic = None if model is None else read_model(model)
-    given, places = read_tracks(tracks).without_repeats()
+    given = read_tracks(tracks, **reading)
     log.info("Read: %s", given.summary)
-    grid = None if step is None else _grid(given, step)
-    followed = follow(given, fixed)
-    if grid is None:
-        smoothed, owners = followed.smoothed, given.rows.owners()[places]
-        times, near, at = given.times.gather(places), places, given.seconds[places]
-        outlier, interpolated = followed.wild[near], ~given.located[near]
-    else:
-        at, asked = grid
-        wider, places = followed.problem.with_rows(at, asked)
-        smoothed, owners = passes.run_smoother(wider), asked.owners()
-        times, near = given.time_at(owners, at), places - np.arange(len(places)) - 1
-        on_fix = given.located[near] & (at - given.seconds[near] < 1e-6)
-        outlier, interpolated = followed.wild[near] & on_fix, ~on_fix
-
-    mean, cov = smoothed.mean[places], smoothed.cov[places, :2, :2]
-    points, north = followed.plane.restore(near, mean[:, 0])
-    spans = followed.spans[owners]
-    placed, timed = np.where(spans >= 0, 1.0, np.nan), np.where(spans > 0, 1.0, np.nan)
-    speed, course = np.hypot(*mean[:, 1].T), np.degrees(np.arctan2(*mean[:, 1].T)) + north
-    radius = radius_90(cov, followed.movement.noise)
     if traffic is not None:
-        filled = gaps.fill(traffic, followed, near, at, points, radius)
-        points[filled.rows], radius[filled.rows] = filled.points, filled.radius
-        rows = filled.rows[filled.routed]
-        speed[rows], course[rows] = filled.speed[filled.routed], filled.course[filled.routed]
-        log.info("Filled along routes: %s rows", f"{len(rows):,}")
-    course %= 360
-    return pl.DataFrame(
+        traffic.require_coordinates(given)
+
+    progress.begin("Sifting")
+    distinct, places = given.without_repeats()
+    sifted = sift_tracks(distinct, longest)
+    moments = (
+        at_rows(given, places, sifted) if step is None else on_grid(given, places, sifted, step)
+    )
+    found = _estimate(sifted, moments, fixed, traffic)
+    dropped = given.located & ~sifted.sound[places]
+    outlier = moments.exact & dropped[moments.rows]
+    outlier |= moments.on_fix & found.wild[moments.near]
+    _report(sifted, int((distinct.located & ~sifted.sound).sum() + found.wild.sum()))
+
+    lengths = sifted.fixes.rows.lengths
+    lasting = np.repeat(sifted.spans > 0, lengths)[moments.near] & moments.placed
+    found.points[~moments.placed], found.radius[~moments.placed] = np.nan, np.nan
+    found.speed[~lasting], found.course[~lasting] = np.nan, np.nan
+    table = pl.DataFrame(
         {
-            "track": given.ids.gather(owners),
-            "time": times,
-            **given.columns(points * placed[:, None]),
-            "speed": speed * timed,
-            "course": np.where(course < 360, course, 0.0) * timed,
-            "radius_m": radius * placed,
+            "track": given.ids.gather(moments.owners),
+            "time": given.times if step is None else given.time_at(moments.owners, moments.seconds),
+            **given.columns(found.points),
+            "speed": found.speed,
+            "course": found.course % 360 % 360,  # the first can round up to 360
+            "radius_m": found.radius,
             "outlier": outlier,
-            "interpolated": interpolated,
-            "segment": np.zeros(len(owners), np.int32),
+            "interpolated": ~(moments.exact & given.located[moments.rows]),
+            "segment": np.repeat(sifted.numbers, lengths)[moments.near] * moments.any_fix,
         },
         nan_to_null=True,
     )
+    return carry(given, table, moments.rows, moments.exact)
 
 
-def _grid(tracks: Tracks, step: float) -> tuple[Array, Rows]:
-    """Evenly spaced times, from each track's first row to its last."""
-    # Times are kept to a microsecond, and a step that lands on a fix must not miss it by rounding.
-    counts = np.floor((tracks.seconds[tracks.rows.lasts] + 5e-7) / step) + 1
-    if counts.sum() > MOST_ROWS:
-        raise InputError(
-            f"a row every {step:g} s would make {counts.sum():,.0f} rows, and the limit is "
-            f"{MOST_ROWS:,}; choose a longer step, or fewer tracks at a time"
-        )
-    rows = tracks.rows.resized(counts.astype(np.int64))
-    return np.round(rows.steps() * step, 6), rows
+def _estimate(sifted: Sifted, moments: Moments, fixed: Fixed, traffic: Traffic | None) -> Estimates:
+    progress.begin("Fitting")
+    fixes, lessons = sifted.fixes, rehearsal.NO_LESSONS
+    behaviour = fitting.fit(fixes, sifted.scales, fixed)
+    _describe(behaviour)
+    if fixes.rows.lengths.max() < 3:
+        log.warning("No track has three fixes, so what is not set in that model is only a guess.")
+    elif not (fixed.motion or fixed.intensity or fixed.timescale):
+        lessons = rehearsal.rehearse(behaviour, fixes)
+    seconds = np.where(moments.placed, moments.seconds, fixes.seconds[moments.near])
+    found = estimate(behaviour, lessons, fixes, moments.near, seconds)
+    if traffic is not None:
+        routed = gaps.fill(traffic, fixes, moments.near, seconds, found)
+        log.info("Filled along routes: %s rows", f"{routed:,}")
+    return found
+
+
+def _describe(behaviour: Behaviour) -> None:
+    shares = np.linalg.matrix_power(behaviour.transition, 4096)[0]
+    for mode, share in zip(behaviour.modes[:-1], shares, strict=False):
+        log.info("Mode, %.0f%% of the time: %s", 100 * share, mode.movement)
+    if behaviour.reports.unit is not None:
+        log.info("Reported speed and course: used, as %s", behaviour.reports.unit_name)
+    if behaviour.reports.accuracy is not None:
+        log.info("Reported accuracy: the noise grows as its power %.2f", behaviour.trust)
+
+
+def _report(sifted: Sifted, outliers: int) -> None:
+    if outliers:
+        log.info("Outliers: %s", f"{outliers:,}")
+    if cuts := np.count_nonzero(sifted.numbers):
+        log.info("Long gaps and jumps, which end a segment: %s", f"{cuts:,}")

@@ -22,7 +22,7 @@ from bourn.core.jit.primitives import (
     sweep,
     upper_multiply_add,
 )
-from bourn.core.jit.threads import shares, side_by_side, spread
+from bourn.core.jit.threads import in_order, shares, side_by_side, spread
 
 __all__ = [
     "UNDERFLOW",
@@ -35,6 +35,7 @@ __all__ = [
     "fill",
     "half_lower_product",
     "half_multiply_add",
+    "in_order",
     "inline",
     "kernel",
     "magnitude",

@@ -31,32 +31,32 @@ def _log_integral(rows: Array, weights: Array, pivots: Array, sources: int) -> f
         if volume > 1e100:
             volume, log_volume = 1.0, log_volume + math.log(volume)
         volume *= pivots[k] / weights[k]
-    return -0.5 * (misfit + channels * (log_volume + math.log(volume)))
+    return float(-0.5 * (misfit + channels * (log_volume + math.log(volume))))
 
 
 @inline
-def confront(work: Workspace, state: Workspace, message: Workspace) -> float:
+def confront(pair: Workspace, state: Workspace, message: Workspace) -> float:
     """The log of the message's mean under the filtered `state`, leaving out its scale."""
-    copy(work.pair_prior, work.blank_pair)
+    copy(pair.prior, pair.blank)
     for k in range(len(state.D)):
-        work.pair_weights[k] = _precision(state.D[k])
-    copy(work.pair_message_weights, message.weights)
-    product(work.pair_loads, message.G, state.U.T)
-    product(work.pair_errors, message.G, state.mean.T)
-    combine(work.pair_errors, -1.0, work.pair_errors, message.g)
-    sweep(work.pair, work.pair_weights, work.no_skip, work.pair_solved, work.pair_pivots)
-    return _log_integral(work.pair, work.pair_weights, work.pair_pivots, len(state.D))
+        pair.weights[k] = _precision(state.D[k])
+    copy(pair.message_weights, message.weights)
+    product(pair.loads, message.G, state.U.T)
+    product(pair.errors, message.G, state.mean.T)
+    combine(pair.errors, -1.0, pair.errors, message.g)
+    sweep(pair.rows, pair.weights, pair.no_skip, pair.solved, pair.pivots)
+    return _log_integral(pair.rows, pair.weights, pair.pivots, len(state.D))
 
 
 @inline
-def conclude(work: Workspace, state: Workspace) -> None:
+def conclude(work: Workspace, pair: Workspace, state: Workspace) -> None:
     """After `confront`: set ``work.part_mean`` and ``work.part_cov`` to the law given both."""
     copy(work.U, state.U)
     for k in range(len(work.D)):
-        work.D[k] = 1.0 / work.pair_pivots[k]
+        work.D[k] = 1.0 / pair.pivots[k]
         for j in range(k):
-            combine(work.U[k], -work.pair_solved[j, k], work.U[j], work.U[k])
-    multiply_add(work.part_mean, work.pair_shift.T, work.U, state.mean)
+            combine(work.U[k], -pair.solved[j, k], work.U[j], work.U[k])
+    multiply_add(work.part_mean, pair.shift.T, work.U, state.mean)
     covariance(work, work.U, work.D, work.part_cov)
 
 
@@ -81,7 +81,7 @@ def _whiten_sensor(work: Workspace, mode: Workspace) -> float:
         if mode.skip[i] == 0.0:
             work.step_weights[2 * n + i] = 1.0 / (mode.scales[0] * work.noise_pivots[i])
             log_volume += math.log(mode.scales[0] * work.noise_pivots[i])
-    return -0.5 * c * log_volume
+    return float(-0.5 * c * log_volume)
 
 
 @inline

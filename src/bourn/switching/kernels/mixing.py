@@ -67,7 +67,9 @@ def covariance(work: Workspace, U: Array, D: Array, out: Array) -> None:
 
 
 @inline
-def merge(work: Workspace, mean: Array, cov: Array, share: float, new: Array, new_cov: Array) -> None:
+def merge(
+    work: Workspace, mean: Array, cov: Array, share: float, new: Array, new_cov: Array
+) -> None:
     """Give a new part that `share` of the mixture so far. Only covariances are added."""
     if share >= 1.0:
         copy(mean, new)

@@ -10,8 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bourn.core.arrays import Array
-from bourn.core.jit import Layout
-from bourn.gaussian.kernels.plan import kalman_layout
+from bourn.core.jit import Layout, inline
+from bourn.gaussian.kernels.flow import Flow
+from bourn.gaussian.kernels.plan import System, kalman_layout
+
+Systems = tuple[System, ...]
+Flows = tuple[Flow | None, ...]
 
 
 class Chain(NamedTuple):
@@ -21,6 +25,12 @@ class Chain(NamedTuple):
     transitions: Array  # (kinds, K, K)
     log_transitions: Array
     kinds: Array  # (rows,): which matrix leads into each row; if not given, the first
+    negligible: float  # the smoother drops what has a log weight this far below the best
+
+
+@inline
+def kind_of(chain: Chain, row: int) -> int:
+    return int(chain.kinds[row]) if len(chain.kinds) > 0 else 0
 
 
 class Output(NamedTuple):
@@ -32,7 +42,7 @@ class Output(NamedTuple):
     probability: Array  # (rows, K)
     mean: Array  # (rows, n, c)
     cov: Array  # (rows, n, n)
-    mode_mean: Array  # (rows, K, n, c): given the row's mode
+    mode_mean: Array  # (rows, K, n, c): given the row's mode, if that has any probability
     mode_cov: Array  # (rows, K, n, n)
 
 
@@ -52,20 +62,32 @@ def _message_layout(n: int, c: int) -> Layout:
 
 
 @functools.cache
-def switching_layout(n: int, m: int, c: int, K: int) -> Layout:
-    def table(name: str, rows: int, pivots: int) -> dict[str, Array]:
-        """For a weighted least-squares problem, with a right-hand side for each channel."""
-        return {
-            name: np.zeros((rows, pivots + c)),
-            f"{name}_weights": np.zeros(rows),
-            f"{name}_solved": np.zeros((pivots, pivots + c)),
-            f"{name}_pivots": np.zeros(pivots),
-        }
-
-    f = table("pair", 2 * n, n) | table("step", 2 * n + m, 2 * n)
-    pair, step = f["pair"], f["step"]
+def _pair_layout(n: int, c: int) -> Layout:
+    """A filtered state and a message, as weighted least squares for z."""
+    rows, weights, solved = np.zeros((2 * n, n + c)), np.zeros(2 * n), np.zeros((n, n + c))
     return Layout(
-        **f,
+        rows=rows,
+        prior=rows[:n],
+        loads=rows[n:, :n],
+        errors=rows[n:, n:],
+        blank=np.eye(n, n + c),
+        weights=weights,
+        message_weights=weights[n:],
+        solved=solved,
+        shift=solved[:, n:],
+        pivots=np.zeros(n),
+        no_skip=np.zeros(n),
+        log_fit=np.zeros(1),
+        log_weight=np.zeros(1),
+    )
+
+
+@functools.cache
+def switching_layout(n: int, m: int, c: int, K: int) -> Layout:
+    step, seen = np.zeros((2 * n + m, 2 * n + c)), np.zeros((n + m, n + c))
+    solved, pivots = np.zeros((2 * n, 2 * n + c)), np.zeros(2 * n)
+    return Layout(
+        pair=_pair_layout(n, c),
         mode=kalman_layout(n, m, c, False),
         state=state_layout(n, c),
         message=_message_layout(n, c),
@@ -75,22 +97,19 @@ def switching_layout(n: int, m: int, c: int, K: int) -> Layout:
         # Mixing: each mode's factor, and its distance from the common mean.
         mixed=np.zeros((K * (n + c), n)),
         mixed_weights=np.zeros(K * (n + c)),
-        # A filtered state and a message: the unknown is z.
-        pair_prior=pair[:n],
-        pair_loads=pair[n:, :n],
-        pair_errors=pair[n:, n:],
-        pair_message_weights=f["pair_weights"][n:],
-        pair_shift=f["pair_solved"][:, n:],
-        blank_pair=np.eye(n, n + c),
         # A message going back a step: the unknowns are the process noise and the earlier state.
+        step=step,
+        step_weights=np.zeros(2 * n + m),
+        step_solved=solved,
+        step_pivots=pivots,
         step_prior=step[:n],
         step_noise=step[n:, :n],
         step_state=step[n:, n : 2 * n],
         step_errors=step[n:, 2 * n :],
-        step_result=f["step_solved"][n:, n:],
-        step_result_weights=f["step_pivots"][n:],
+        step_result=solved[n:, n:],
+        step_result_weights=pivots[n:],
         blank_step=np.eye(n, 2 * n + c),
-        seen=(seen := np.zeros((n + m, n + c))),
+        seen=seen,
         seen_later=seen[:n],
         seen_loads=seen[:, :n],
         seen_values=seen[:, n:],

@@ -73,7 +73,7 @@ def sift(
 ) -> None:
     """Keep the cheapest chain of each track's fixes, and mark the jumps in it.
 
-    `top` is the top speed near each fix. `cost` and `parent` are scratch, and `kept` comes in false.
+    `top` is the top speed near each fix. `cost` and `parent` are scratch; `kept` comes in false.
     """
     for track in range(len(starts) - 1):
         first, stop, trouble = starts[track], starts[track + 1], -_BACK
