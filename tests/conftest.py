@@ -18,6 +18,17 @@ def shared_data():
 
 
 @pytest.fixture
+def saved(tmp_path):
+    """Write text or bytes to a file, and return its path."""
+
+    def save(content, name="in[1].csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
 def python():
     """Run Python in a new process, with extra environment variables; return what it printed."""
 

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import typer
 from polars.testing import assert_frame_equal
 
 import bourn
+from bourn.cli.commands import app
 from bourn.cli.output import Outputs
 from bourn.cli.terminal import show
+from bourn.tracks.reading import Reading
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 TRACKS, PORTS = EXAMPLES / "simulated-tracks.csv", EXAMPLES / "simulated-ports.csv"
@@ -60,6 +63,26 @@ def test_smooth_writes_what_its_twin_returns(run, tmp_path):
     )
 
 
+def test_the_flags_for_reading_reach_the_reader(run, saved):
+    header = "Boat;When;E;N;status\n"
+    files = [
+        saved(f"{header}007;01/06/2024 14:0{k};500000;{k}00,5;ok", f"{k}.csv") for k in range(4)
+    ]
+    flags = "--id boat --time When --lon E --lat N --crs 32633 --dates day-first --timezone CET"
+    done = run("predict", *files, *flags.split(), "--ahead", "1min")
+    assert "4 rows in 1 track, from 4 files with Boat, When, N, E" in done.stderr
+    row = pl.read_csv(io.StringIO(done.stdout), infer_schema=False).row(0, named=True)
+    assert (row["track"], row["time"], row["status_given"]) == ("007", "2024-06-01T12:03:00Z", "ok")
+    assert float(row["ahead_lon"]) == pytest.approx(15)
+
+
+def test_every_command_that_reads_tracks_has_every_option_of_the_reader():
+    for name, command in typer.main.get_command(app).commands.items():
+        missing = Reading.__annotations__.keys() - {parameter.name for parameter in command.params}
+        assert bool(missing) == (name == "simulate")
+        assert f"bourn {name}" in command.epilog
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -71,7 +94,10 @@ def test_smooth_writes_what_its_twin_returns(run, tmp_path):
             "already an input or an output",
         ),
         (["simulate", "-o", "old.csv", "--destinations", "no/p.csv"], "there is no folder no"),
-        (["smooth", TRACKS, "-o", "out.txt"], "end its name with .csv or .parquet"),
+        (["smooth", TRACKS, "-o", "out.txt"], "end its name with .csv, .tsv, .parquet"),
+        (["smooth", ".", "-o", "old.csv"], "already an input or an output"),
+        (["trips", "absent.csv", "-o", "t.gpx"], "a list of trips has no positions"),
+        (["predict", "absent.csv", "-o", "t.geojson"], "only with --ahead or --at"),
     ],
 )
 def test_a_failure_is_one_line_and_touches_nothing(words, message, run, tmp_path):

@@ -277,6 +277,7 @@ FEED = (
 
 
 def assert_same_answers(live, batch):
+    batch = batch.drop("destination_given", strict=False)  # a feed carries no columns
     assert_frame_equal(
         ends(live).sort("track"), batch.sort("track"), check_dtypes=False, rel_tol=1e-5
     )
@@ -316,6 +317,14 @@ def test_a_feed_with_bad_rows(model):
     assert_same_answers(live, predict(FEED, model=model))
     with pytest.raises(bourn.InputError, match="has no time column"):
         list(tracker.follow(io.BytesIO(b"a,b,c\n")))
+
+
+def test_a_feed_in_another_layout(model):
+    text = FEED.rename({"track": "Boat"}).write_csv(separator=";", decimal_comma=True)
+    tracker = Tracker(model, id="boat")
+    live = pl.concat(tracker.follow(io.BytesIO(f"Harbour feed\n\n{text}1;;2;3".encode())))
+    assert tracker.counts == {"taken": len(FEED), "with no time": 1}
+    assert_same_answers(live.cast({"track": int}), predict(FEED, model=model))
 
 
 def test_the_commands(python, tmp_path):

@@ -8,21 +8,34 @@ from typer import Argument, Option
 
 import bourn
 from bourn.cli import feed
+from bourn.cli.flags import Flags, reads_tracks
 from bourn.cli.output import Outputs, check, print_table
 from bourn.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
+def _examples(*lines: str) -> str:
+    return "\n\n".join(["Examples:", *(f"bourn {line}" for line in lines)])
+
+
 def _model_option(text: str, metavar: str | None = None) -> Any:
     return Option(help=text, metavar=metavar, rich_help_panel="Model (estimated unless given)")
 
 
-_TRACKS = "CSV or Parquet: an id, a time, and lat/lon or x/y in metres."
-TracksFile = Annotated[Path, Argument(metavar="TRACKS", help=_TRACKS)]
+_TRACKS = (
+    "Files or a folder of CSV, TSV, Parquet, Excel, GPX or GeoJSON, with an id, a time and a "
+    "position for each fix."
+)
+TracksFiles = Annotated[list[Path], Argument(metavar="TRACKS...", help=_TRACKS)]
 Output = Annotated[
     Path | None,
-    Option("-o", "--output", metavar="OUT", help="A .csv or .parquet file; else standard output."),
+    Option(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="A .csv, .tsv, .parquet, .geojson or .gpx file; else standard output.",
+    ),
 ]
 Motion = Annotated[
     Literal["constant-velocity", "integrated-ou"] | None, _model_option("How the tracks move.")
@@ -39,8 +52,9 @@ Places = Annotated[
     Option(metavar="FILE", help="Names for places: name, lat/lon or x/y; radius_m if known."),
 ]
 ModelFile = Annotated[Path | None, Option(metavar="FILE", help="Routes learned by bourn fit.")]
-TripsFile = Annotated[
-    Path, Argument(metavar="TRIPS", help="Tracks with a column 'destination', or a raw log.")
+TripsFiles = Annotated[
+    list[Path],
+    Argument(metavar="TRIPS...", help="Tracks with a column 'destination', or a raw log."),
 ]
 Radius = Annotated[float | None, _model_option("How far a track may stray in a stop.", "METRES")]
 Dwell = Annotated[str | None, _model_option("The shortest stop, as in 5min.", "DURATION")]
@@ -61,9 +75,18 @@ def _options(
     """Where things were, where they are going, and when they will arrive."""
 
 
-@app.command(epilog="Example: bourn smooth ais.csv --every 30s -o clean.parquet")
+@app.command(
+    epilog=_examples(
+        "smooth ais.csv --every 30s -o clean.parquet",
+        "smooth rides/ -o rides.geojson",
+        "smooth log.xlsx --id Boat --dates day-first --timezone Europe/Oslo",
+        "smooth survey.csv --lon East --lat North --crs EPSG:32633 -o survey.gpx",
+    )
+)
+@reads_tracks
 def smooth(
-    tracks: TracksFile,
+    tracks: TracksFiles,
+    reading: Flags,
     every: Annotated[
         str | None, Option(metavar="DURATION", help="Resample, as in 30s; else a row for each fix.")
     ] = None,
@@ -75,10 +98,10 @@ def smooth(
     timescale: Timescale = None,
 ) -> None:
     """Clean tracks, fill their gaps and flag their outliers."""
-    outputs = Outputs([output], inputs=[tracks, model])
+    outputs = Outputs([output], inputs=[*tracks, model])
     outputs.write(
         bourn.tracks.smooth(
-            tracks,
+            outputs.read(tracks, reading),
             every=every,
             model=model,
             motion=motion,
@@ -89,50 +112,81 @@ def smooth(
     )
 
 
-@app.command(epilog="Example: bourn stops ais.csv --dwell 10min -o stops.csv")
+@app.command(
+    epilog=_examples("stops ais.csv --dwell 10min -o stops.csv", "stops bats.csv -o roosts.geojson")
+)
+@reads_tracks
 def stops(
-    tracks: TracksFile,
+    tracks: TracksFiles,
+    reading: Flags,
     destinations: Places = None,
     output: Output = None,
     radius: Radius = None,
     dwell: Dwell = None,
 ) -> None:
     """List where each track stayed, and for how long."""
-    outputs = Outputs([output], inputs=[tracks, destinations])
-    outputs.write(bourn.tracks.stops(tracks, destinations=destinations, radius=radius, dwell=dwell))
+    outputs = Outputs([output], inputs=[*tracks, destinations])
+    given = outputs.read(tracks, reading, timed=False)
+    outputs.write(
+        bourn.tracks.stops(given, destinations=destinations, radius=radius, dwell=dwell, **reading)
+    )
 
 
-@app.command(epilog="Example: bourn trips ais.csv --destinations ports.csv -o trips.csv")
+@app.command(
+    epilog=_examples(
+        "trips ais.csv --destinations ports.csv -o trips.csv", "trips monday.csv.gz tuesday.csv.gz"
+    )
+)
+@reads_tracks
 def trips(
-    tracks: TracksFile,
+    tracks: TracksFiles,
+    reading: Flags,
     destinations: Places = None,
     output: Output = None,
     radius: Radius = None,
     dwell: Dwell = None,
 ) -> None:
     """List the trips between stops: from where, to where, how far and how long."""
-    outputs = Outputs([output], inputs=[tracks, destinations])
-    outputs.write(bourn.tracks.trips(tracks, destinations=destinations, radius=radius, dwell=dwell))
+    outputs = Outputs([output], inputs=[*tracks, destinations])
+    outputs.refuse_maps("a list of trips has no positions")
+    outputs.write(
+        bourn.tracks.trips(tracks, destinations=destinations, radius=radius, dwell=dwell, **reading)
+    )
 
 
-@app.command(epilog="Example: bourn fit last-month.csv -o harbour.bourn")
+@app.command(
+    epilog=_examples(
+        "fit last-month.csv -o harbour.bourn",
+        "fit archive/ --destinations berths.csv -o harbour.bourn",
+    )
+)
+@reads_tracks
 def fit(
-    trips: TripsFile,
+    trips: TripsFiles,
+    reading: Flags,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     destinations: Places = None,
 ) -> None:
     """Learn routes from past trips, and list their destinations."""
-    check(output, [trips, destinations])
-    model = bourn.tracks.fit(trips, destinations)
+    check(output, [*trips, destinations])
+    model = bourn.tracks.fit(trips, destinations, **reading)
     bourn.save(model, output)
     print_table(model.destinations)
 
 
-@app.command(epilog="Example: bourn predict ais.csv --model harbour.bourn --ahead 10min")
+@app.command(
+    epilog=_examples(
+        "predict ais.csv --destinations ports.csv",
+        "predict ais.csv --model harbour.bourn --ahead 10min -o soon.geojson",
+        "predict - --model harbour.bourn < feed.csv",
+    )
+)
+@reads_tracks
 def predict(
     tracks: Annotated[
-        Path, Argument(metavar="TRACKS", help=f"{_TRACKS} With -, follow a live feed.")
+        list[Path], Argument(metavar="TRACKS...", help=f"{_TRACKS} With -, follow a live feed.")
     ],
+    reading: Flags,
     model: ModelFile = None,
     destinations: Annotated[
         Path | None,
@@ -169,31 +223,40 @@ def predict(
         "intensity": intensity,
         "timescale": timescale,
     }
-    if str(tracks) == "-":
+    if tracks == [Path("-")]:
         if model is None or any(
             (destinations, at, output, probabilities, paths, draws, *options.values())
         ):
             raise InputError(
                 "a live feed takes --model and --ahead alone, and writes to standard output"
             )
-        feed.follow(model, ahead)
+        feed.follow(model, ahead, reading)
         return
     if (paths and model is None) or (draws and paths is None):
         raise InputError("--paths needs --model, and --draws needs --paths")
-    outputs = Outputs([output, probabilities, paths], inputs=[tracks, destinations, model])
-    options |= {"model": model, "ahead": ahead, "at": at}
+    outputs = Outputs([output, probabilities, paths], inputs=[*tracks, destinations, model])
+    outputs.refuse_maps("probabilities have no positions", 1)
+    if ahead is None and at is None:
+        outputs.refuse_maps("a prediction has a position only with --ahead or --at", 0)
+    given = outputs.read(tracks, reading)
+    options |= {"model": model, "ahead": ahead, "at": at, **reading}
     if probabilities is None:
-        tables = [bourn.tracks.predict(tracks, destinations, **options), None]
+        tables = [bourn.tracks.predict(given, destinations, **options), None]
     else:
-        tables = [*bourn.tracks.predict(tracks, destinations, probabilities=True, **options)]
+        tables = [*bourn.tracks.predict(given, destinations, probabilities=True, **options)]
     outputs.write(
-        *tables, bourn.tracks.predict_paths(tracks, model, draws=draws, at=at) if paths else None
+        *tables,
+        bourn.tracks.predict_paths(given, model, draws=draws, at=at, **reading) if paths else None,
     )
 
 
-@app.command(epilog="Example: bourn evaluate last-month.csv")
+@app.command(
+    epilog=_examples("evaluate last-month.csv", "evaluate archive/ --ahead 5min -o scores.csv")
+)
+@reads_tracks
 def evaluate(
-    trips: TripsFile,
+    trips: TripsFiles,
+    reading: Flags,
     destinations: Places = None,
     ahead: Annotated[
         str | None, Option(metavar="DURATION", help="For positions; else a quarter of a trip.")
@@ -201,11 +264,17 @@ def evaluate(
     output: Output = None,
 ) -> None:
     """Learn from the earlier trips, and score the predictions for the later ones."""
-    outputs = Outputs([output], inputs=[trips, destinations])
-    outputs.write(bourn.tracks.evaluate(trips, destinations, ahead=ahead))
+    outputs = Outputs([output], inputs=[*trips, destinations])
+    outputs.refuse_maps("scores have no positions")
+    outputs.write(bourn.tracks.evaluate(trips, destinations, ahead=ahead, **reading))
 
 
-@app.command(epilog="Example: bourn simulate -o tracks.csv --destinations ports.csv")
+@app.command(
+    epilog=_examples(
+        "simulate -o tracks.csv --destinations ports.csv",
+        "simulate --count 200 --complete -o trips.parquet",
+    )
+)
 def simulate(
     output: Output = None,
     destinations: Annotated[

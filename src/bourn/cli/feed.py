@@ -5,21 +5,20 @@ import io
 import logging
 import sys
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import bourn
 from bourn.cli.output import print_csv
 
 
-def follow(model: Path, ahead: str | None) -> None:
-    tracker, header = bourn.tracks.Tracker(model, ahead=ahead), True
+def follow(model: Path, ahead: str | None, reading: dict[str, Any]) -> None:
+    tracker, header = bourn.tracks.Tracker(model, ahead=ahead, **reading), True
     gc.enable()  # this may run for months
     try:
         for table in tracker.follow(cast(io.BufferedReader, sys.stdin.buffer)):
-            if table.height:
-                if not print_csv(table, header=header):
-                    break
-                header = False
+            if not print_csv(table, header=header):
+                break
+            header = False
     finally:
         counts = ", ".join(f"{count:,} {kind}" for kind, count in tracker.counts.items())
         logging.getLogger("bourn").info("Fixes: %s", counts or "none")

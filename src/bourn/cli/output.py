@@ -1,48 +1,56 @@
 """Write a command's tables: all of them, whole, or none."""
 
-import contextlib
 import os
 import sys
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bourn.core.errors import InputError
-from bourn.core.files import replacing
 
 if TYPE_CHECKING:
     import polars as pl
 
-_FORMULA = r"^([=@\t\r]|[-+][\d.]*[^\d.])"  # what a spreadsheet would run, and is not just a number
+    from bourn.tracks.reading import Tracks
 
 
 class Outputs:
     """Where the tables go, checked before any work is done. The first may go to standard output."""
 
     def __init__(self, paths: list[Path | None], inputs: list[Path | None]) -> None:
+        from bourn.tracks.files.writing import format_of
+
         self._paths = paths
         for k, path in enumerate(paths):
             if path is not None:
-                if path.suffix.lower() not in (".csv", ".parquet"):
-                    raise InputError(
-                        f"cannot tell the format of {path}; end its name with .csv or .parquet"
-                    )
+                format_of(path)
                 check(path, [*inputs, *paths[:k]])
 
-    def write(self, *tables: "pl.DataFrame | None") -> None:
-        import polars as pl
+    def refuse_maps(self, why: str, *places: int) -> None:
+        """The tables in those places, or all of them, have no latitude and longitude."""
+        from bourn.tracks.files.writing import MAPS
 
-        with contextlib.ExitStack() as stack:  # no file is replaced until all are written
-            for path, table in zip(self._paths, tables, strict=False):
-                if path is not None and table is not None:
-                    file = stack.enter_context(replacing(path))
-                    try:
-                        if path.suffix.lower() == ".csv":
-                            _write_csv(table, file)
-                        else:
-                            table.write_parquet(file)
-                    except pl.exceptions.PolarsError as error:
-                        raise InputError(f"cannot write {path}: {error}") from None
-                    file.flush()
+        for k, path in enumerate(self._paths):
+            if path is not None and path.suffix.lower() in MAPS and (k in places or not places):
+                raise InputError(f"cannot write {path} as a map, since {why}; use .csv or .parquet")
+
+    def read(self, files: list[Path], reading: dict[str, Any], *, timed: bool = True) -> "Tracks":
+        """The tracks, if what is made of them will suit the outputs."""
+        from bourn.tracks.files.maps import NO_DATES
+        from bourn.tracks.reading import read_tracks
+
+        tracks = read_tracks(files, **reading)
+        if not tracks.geographic:
+            self.refuse_maps("the tracks have x and y, and no --crs to place them")
+        for path in filter(None, self._paths):
+            if timed and path.suffix.lower() == ".gpx" and tracks.times.dtype.is_float():
+                raise InputError(f"cannot write {path}: {NO_DATES}")
+        return tracks
+
+    def write(self, *tables: "pl.DataFrame | None") -> None:
+        from bourn.tracks.files.writing import write_all
+
+        pairs = zip(self._paths, tables, strict=False)
+        write_all({path: table for path, table in pairs if path and table is not None})
         if self._paths[0] is None and tables[0] is not None:
             print_table(tables[0])
 
@@ -60,21 +68,14 @@ def _check(path: Path, taken: list[Path]) -> None:
         raise InputError(f"cannot write {path}: there is no folder {path.parent}; make it first")
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise InputError(f"cannot write {path}: it is read-only or not a file; choose another")
-    if any(_same(path, other) for other in taken):
+    within = [other / path.name for other in taken if path.exists() and other.is_dir()]
+    if any(_same(path, other) for other in taken + within):
         raise InputError(f"{path} is already an input or an output; choose another name")
 
 
 def _same(path: Path, other: Path) -> bool:
     both = path.exists() and other.exists()
     return path.samefile(other) if both else path.resolve() == other.resolve()
-
-
-def _write_csv(table: "pl.DataFrame", file: IO[bytes], *, header: bool = True) -> None:
-    import polars as pl
-
-    text = pl.col(pl.String, pl.Categorical, pl.Enum).cast(pl.String)
-    table = table.with_columns(text.str.replace(_FORMULA, "'$1"))
-    table.write_csv(file, include_header=header, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")
 
 
 def print_table(table: "pl.DataFrame") -> None:
@@ -88,8 +89,10 @@ def print_table(table: "pl.DataFrame") -> None:
 
 def print_csv(table: "pl.DataFrame", *, header: bool = True) -> bool:
     """False if the reader, such as `head`, has had enough."""
+    from bourn.tracks.files.writing import write_csv
+
     try:
-        _write_csv(table, sys.stdout.buffer, header=header)
+        write_csv(table, sys.stdout.buffer, header=header)
         sys.stdout.buffer.flush()
     except OSError as error:
         # Or Python fails again on exit.

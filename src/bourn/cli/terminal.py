@@ -9,7 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-_MOST_ROWS = 40
+from bourn.tracks.tables import printable
+
+_MOST_ROWS, _MOST_COLUMNS = 40, 22
 _SHARES = (
     "probability none_fits typicality under_way accuracy confidence log_loss eta_cover path_cover"
 )
@@ -18,8 +20,9 @@ _DECIMALS = {"lat": 5, "lon": 5, "course": 0} | dict.fromkeys(f"x y speed {_SHAR
 
 def show(table: pl.DataFrame) -> None:
     """Columns that do not fit the terminal go on in another block, again beside the track."""
+    width, table = table.width, table[:, :_MOST_COLUMNS]
     console, rows = Console(), table.head(_MOST_ROWS).to_dicts()
-    clock = next((name for name in table.columns if table[name].dtype == pl.Datetime), "")
+    clock = next((column.name for column in table if column.dtype == pl.Datetime), "")
     cells = {
         name: [_cell(name, row[name], row.get(clock)) for row in rows] for name in table.columns
     }
@@ -34,13 +37,17 @@ def show(table: pl.DataFrame) -> None:
         shown = Table(box=None, pad_edge=False)
         for name in block:
             numeric = table[name].dtype.is_numeric()
-            shown.add_column(name, justify="right" if numeric else "left", overflow="fold")
+            shown.add_column(
+                Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
+            )
         for row in zip(*(cells[name] for name in block), strict=True):
             shown.add_row(*map(Text, row))
         console.print("", shown)
     notes = ["Times are UTC."] if clock else []
     if table.height > _MOST_ROWS:
         notes.append(f"Showing {_MOST_ROWS} of {table.height:,} rows; -o FILE saves them all.")
+    if width > _MOST_COLUMNS:
+        notes.append(f"Showing {_MOST_COLUMNS} of {width} columns.")
     if notes:
         console.print(" ".join(notes), style="dim", highlight=False)
 
@@ -51,9 +58,8 @@ def _cell(name: str, value: Any, now: Any) -> str:
     if value is True:
         return "yes"
     if isinstance(value, datetime.datetime):
-        same_day = name not in ("time", "start") and value.date() == now.date()
+        same_day = name not in ("time", "start") and now and value.date() == now.date()
         return value.strftime("%H:%M:%S" if same_day else "%Y-%m-%d %H:%M:%S")
     if isinstance(value, float) and name not in ("track", "destination"):
         return f"{value:.{_DECIMALS.get(name.removeprefix('ahead_').removeprefix('at_'), 1)}f}"
-    # An id must not be able to send the terminal its own commands.
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+    return printable(str(value))

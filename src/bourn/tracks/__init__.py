@@ -1,10 +1,12 @@
 """Tracks in, answers out: the functions behind the `bourn` command.
 
-Each takes a path or a data frame (Polars, pandas or Arrow) and returns Polars frames. What they
-read and estimate is logged to the logger "bourn". docs/tracks.md describes the tables.
+Each takes files, a folder or a data frame, with the keywords of `Reading`, and returns Polars
+frames, which `write` saves. What they read and estimate is logged to the logger "bourn".
+docs/tracks.md describes the tables, and docs/files.md their files.
 """
 
 from bourn.tracks.backtest import evaluate
+from bourn.tracks.files.writing import write
 from bourn.tracks.itinerary import stops, trips
 from bourn.tracks.learning import fit
 from bourn.tracks.live import Tracker
@@ -25,4 +27,5 @@ __all__ = [
     "smooth",
     "stops",
     "trips",
+    "write",
 ]

@@ -1,7 +1,7 @@
 """How well the model would have done on the later of a user's own trips: `bourn evaluate`."""
 
 import logging
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from bourn.tracks.durations import Duration
 from bourn.tracks.history import History, positions, read_history, require_enough, rows_at
 from bourn.tracks.learning import learn
 from bourn.tracks.outlook import Question
+from bourn.tracks.reading import Reading
 from bourn.tracks.traffic import Traffic
 
 log = logging.getLogger("bourn")
@@ -23,7 +24,11 @@ _FLOOR = 1e-4  # on a probability in the log loss
 
 
 def evaluate(
-    trips: Any, destinations: Any = None, *, ahead: Duration | None = None
+    trips: Any,
+    destinations: Any = None,
+    *,
+    ahead: Duration | None = None,
+    **reading: Unpack[Reading],
 ) -> pl.DataFrame:
     """Learn from the earlier 70% of the trips, and score the rest as they progress.
 
@@ -31,7 +36,7 @@ def evaluate(
     of the median trip. docs/routes.md explains the columns.
     """
     asked = None if ahead is None else durations.seconds("ahead", ahead)
-    history = read_history(trips, destinations)
+    history = read_history(trips, destinations, reading)
     began, count = history.trips.clocks(history.trips.rows.starts[:-1]), len(history.labels)
     split = int(_EARLIER * count)
     earlier = np.arange(split)

@@ -4,7 +4,9 @@ import numpy as np
 import polars as pl
 
 from bourn.core.arrays import Array
+from bourn.tracks.files.others import gathered
 from bourn.tracks.reading import Tracks
+from bourn.tracks.tables import is_coded
 
 SUFFIX = "_given"
 
@@ -29,15 +31,26 @@ def carry(tracks: Tracks, table: pl.DataFrame, rows: Array, exact: Array | bool)
         while name.lower() in taken:
             name += SUFFIX
         taken.add(name.lower())
-        columns.append(column.gather(places).alias(name))
+        columns.append(gathered(column, places, tracks.from_text).alias(name))
     return table.hstack(columns)
+
+
+def carry_constants(tracks: Tracks, table: pl.DataFrame, rows: Array) -> pl.DataFrame:
+    """For rows that stand for many fixes: only the columns that are constant in some track."""
+    columns = carry(tracks, table, rows, False).get_columns()[table.width :]
+    return table.hstack([column for column in columns if column.null_count() < len(column)])
 
 
 def _constant(tracks: Tracks, column: pl.Series) -> Array:
     """For each track, whether most of its rows have one value, and the rest have none."""
-    values = column.gather(tracks.origins_of(slice(None)))
-    filled = values.is_not_null().to_numpy()
-    rows = tracks.rows.where_true(filled) if values.has_nulls() else tracks.rows
+    origins = pl.Series(tracks.origins_of(slice(None)))
+    if is_coded(column):
+        values = column.to_physical().rechunk().gather(origins)
+    else:
+        values = gathered(column, origins, tracks.from_text)
+    rows = tracks.rows
+    if values.has_nulls():
+        rows = rows.where_true(values.is_not_null().to_numpy())
     constant = 2 * rows.lengths > tracks.rows.lengths
     runs = values.drop_nulls().to_physical().rle_id().to_numpy()
     constant[constant] = runs[rows.starts[:-1][constant]] == runs[rows.lasts[constant]]

@@ -12,8 +12,7 @@ from bourn.core.errors import InputError
 from bourn.tracks import space
 from bourn.tracks.discovery import discover
 from bourn.tracks.groups import Spans, quantiles
-from bourn.tracks.reading import Destinations, Tracks, read_destinations, tracks_in
-from bourn.tracks.tables import Table, read_table
+from bourn.tracks.reading import Destinations, Reading, Tracks, read_destinations, read_tracks
 
 log = logging.getLogger("bourn")
 
@@ -67,15 +66,15 @@ def rows_at(trips: Tracks, which: Array, shares: Array) -> Array:
     return np.asarray(found.clip(trips.rows.starts[which], trips.rows.lasts[which]))
 
 
-def read_history(source: Any, destinations: Any) -> History:
-    table = read_table(source, "trips")
-    tracks, order = tracks_in(table)
-    given = None if destinations is None else read_destinations(destinations, tracks.geographic)
+def read_history(source: Any, destinations: Any, reading: Reading | None = None) -> History:
+    tracks, given = read_tracks(source, **reading or {}), None
+    if destinations is not None:
+        given = read_destinations(destinations, tracks.geographic, reading)
     log.info("Read: %s", tracks.summary)
-    if (column := table.find("destination")) and table.frame[column].is_not_null().any():
-        history = _gathered(tracks, *_labelled(table, column, tracks, order, given), given)
+    if (column := tracks.labels("destination")) is not None and column.is_not_null().any():
+        history = _gathered(tracks, *_labelled(column, tracks, given), given)
         if _mostly_moves(history):
-            require_enough(len(history.labels), table.name)
+            require_enough(len(history.labels), "the history")
             return history
         given = history.places
         log.info("The labelled tracks mostly stand still, so the trips are found from the stops.")
@@ -83,7 +82,7 @@ def read_history(source: Any, destinations: Any) -> History:
         log.info("There is no column 'destination', so the trips are found from the stops.")
     firsts, lasts, labels, given = discover(tracks, given)
     history = _gathered(tracks, Spans(firsts, lasts), labels, given.names, given)
-    require_enough(len(history.labels), table.name)
+    require_enough(len(history.labels), "the history")
     return history
 
 
@@ -122,25 +121,27 @@ def require_enough(count: int, what: str) -> None:
 
 
 def _labelled(
-    table: Table, column: str, tracks: Tracks, order: Array, given: Destinations | None
+    values: pl.Series, tracks: Tracks, given: Destinations | None
 ) -> tuple[Spans, Array, pl.Series]:
     """A trip is a run of a track's rows with one label, and one `trip` if that is a column."""
-    values = table.frame[column]
-    if values.dtype.is_nested() or values.dtype == pl.Object:
-        raise InputError(f"{table.name}: column {column!r} must hold text or numbers")
-    if values.dtype.is_float() and (values.fill_nan(None).drop_nulls() % 1 == 0).all():
-        values = values.fill_nan(None).cast(pl.Int64)  # pandas has no gaps in whole numbers
+    if values.dtype.is_float() and (values.drop_nulls() % 1 == 0).all():
+        values = values.cast(pl.Int64)  # pandas has no gaps in whole numbers
     names = values.drop_nulls().unique().sort() if given is None else given.names
     known = names.cast(pl.String).to_list()
     codes = values.cast(pl.String).replace_strict(known, range(len(known)), default=None)
     listed = ", ".join(map(repr, known[:8])) + ", ..." * (len(known) > 8)
-    table.refuse(column, values.is_not_null() & codes.is_null(), f"the destinations are {listed}")
-    labels = codes.fill_null(-1).to_numpy()[order]
+    if len(strays := (values.is_not_null() & codes.is_null()).arg_true()):
+        row = strays[0]
+        raise InputError(
+            f"track {tracks.ids[int(tracks.rows.owners()[row])]!r} at {tracks.times[row]}: column "
+            f"{values.name!r} holds {str(values[row])[:60]!r}; the destinations are {listed}"
+        )
+    labels = codes.fill_null(-1).to_numpy()
     if (labels < 0).any():
         log.info("Left out: %s rows with no destination", f"{(labels < 0).sum():,}")
     opens = (np.diff(labels, prepend=-2) != 0) | (tracks.rows.steps() == 0)
-    if (own := table.find("trip", "trip_id")) and table.frame[own].dtype != pl.Object:
-        opens |= np.diff(table.frame[own].gather(order).rle_id().to_numpy(), prepend=0) != 0
+    if (own := tracks.labels("trip", "trip_id")) is not None:
+        opens |= np.diff(own.rle_id().to_numpy(), prepend=0) != 0
     spans = Spans.opening(opens)
     spans = spans.take(labels[spans.firsts] >= 0)
     return spans, labels[spans.firsts], names

@@ -1,18 +1,19 @@
 """Where tracks stayed and where they went: `bourn stops` and `bourn trips`."""
 
 import logging
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from bourn.core import checks
 from bourn.tracks import durations
+from bourn.tracks.carrying import carry_constants
 from bourn.tracks.durations import Duration
 from bourn.tracks.groups import Spans, quantiles
 from bourn.tracks.halts import Halts, find_halts
 from bourn.tracks.places import name_places
-from bourn.tracks.reading import Tracks, read_destinations, read_tracks
+from bourn.tracks.reading import Reading, Tracks, read_destinations, read_tracks
 from bourn.tracks.space import apart, surface
 
 log = logging.getLogger("bourn")
@@ -24,6 +25,7 @@ def stops(
     destinations: Any = None,
     radius: float | None = None,
     dwell: Duration | None = None,
+    **reading: Unpack[Reading],
 ) -> pl.DataFrame:
     """A row for each time that a track kept within `radius` metres for at least `dwell`.
 
@@ -31,10 +33,10 @@ def stops(
     fixes. A stop within one of `destinations` takes its name. Whichever of `radius` and `dwell`
     is left out is chosen from the tracks.
     """
-    given, halts, places = _survey(tracks, destinations, radius, dwell)
+    given, halts, places = _survey(tracks, destinations, radius, dwell, reading)
     trail, spans = halts.trail, halts.stops
     rows, owners = spans.members()
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "track": given.ids.gather(trail.owners[spans.firsts]),
             "place": places,
@@ -44,6 +46,7 @@ def stops(
             "fixes": spans.lengths,
         }
     )
+    return carry_constants(given, table, trail.rows[spans.firsts])
 
 
 def trips(
@@ -52,16 +55,17 @@ def trips(
     destinations: Any = None,
     radius: float | None = None,
     dwell: Duration | None = None,
+    **reading: Unpack[Reading],
 ) -> pl.DataFrame:
     """A row for each trip between the stops that `stops` finds with the same options.
 
     The columns are track, trip, origin, destination, start, end, duration_s and distance_m. The
     origin or the destination is null where the log begins, ends or falls silent under way.
     """
-    given, halts, places = _survey(tracks, destinations, radius, dwell)
+    given, halts, places = _survey(tracks, destinations, radius, dwell, reading)
     owners = halts.trail.owners[halts.trips.firsts]
     places = places.extend_constant(None, 1)  # which is where -1 points
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "track": given.ids.gather(owners),
             "trip": np.arange(len(owners)) - np.searchsorted(owners, owners),
@@ -71,16 +75,19 @@ def trips(
             "distance_m": halts.trail.lengths(halts.trips, halts.jitter),
         }
     )
+    return carry_constants(given, table, halts.trail.rows[halts.trips.firsts])
 
 
 def _survey(
-    tracks: Any, destinations: Any, radius: float | None, dwell: Duration | None
+    tracks: Any, destinations: Any, radius: float | None, dwell: Duration | None, reading: Reading
 ) -> tuple[Tracks, Halts, pl.Series]:
     """The tracks, their stops and trips, and the place of each stop."""
     metres = None if radius is None else checks.positive("radius", radius)
     seconds = None if dwell is None else durations.seconds("dwell", dwell)
-    given, _ = read_tracks(tracks).without_repeats()
-    known = None if destinations is None else read_destinations(destinations, given.geographic)
+    given, _ = read_tracks(tracks, **reading).without_repeats()
+    known = None
+    if destinations is not None:
+        known = read_destinations(destinations, given.geographic, reading)
     log.info("Read: %s", given.summary)
     halts = find_halts(given, metres, seconds)
     places = name_places(halts.centres, halts.reach, known, given.geographic)

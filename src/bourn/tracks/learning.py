@@ -1,7 +1,7 @@
 """Learn the routes of the past: `bourn fit`."""
 
 import logging
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,7 @@ from bourn.tracks import space
 from bourn.tracks.estimation import Fixed
 from bourn.tracks.following import follow
 from bourn.tracks.history import History, positions, read_history, rows_at
-from bourn.tracks.reading import Tracks
+from bourn.tracks.reading import Reading, Tracks
 from bourn.tracks.teaching import teach
 from bourn.tracks.traffic import Traffic
 
@@ -25,12 +25,12 @@ MOST_DESTINATIONS = 1000
 _MOST_FIXES = 1_000_000  # beyond a few hundred routes
 
 
-def fit(trips: Any, destinations: Any = None) -> Traffic:
+def fit(trips: Any, destinations: Any = None, **reading: Unpack[Reading]) -> Traffic:
     """A model of the traffic, for `predict`, from complete trips or a raw log.
 
     Trips are labelled by a column `destination`. Without it, they are found from the stops.
     """
-    return learn(read_history(trips, destinations))
+    return learn(read_history(trips, destinations, reading))
 
 
 def learn(history: History) -> Traffic:

@@ -2,10 +2,9 @@
 
 import collections
 import io
-import itertools
 import logging
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
@@ -16,15 +15,18 @@ from bourn.core.errors import InputError
 from bourn.routes.kernels.follow import FIXES, MEMORY
 from bourn.tracks import durations, routing
 from bourn.tracks.durations import Duration
+from bourn.tracks.files.feeds import Feed
+from bourn.tracks.files.fixes import Fixes, read_fixes, require_columns
+from bourn.tracks.files.options import check
+from bourn.tracks.files.sources import read_table
 from bourn.tracks.outlook import Question
-from bourn.tracks.reading import Tracks, tracks_in
-from bourn.tracks.tables import read_table
+from bourn.tracks.reading import Reading, Tracks, tracks_in
+from bourn.tracks.tables import Table
 from bourn.tracks.traffic import read_model
 
 log = logging.getLogger("bourn")
 
 WINDOW = 16  # a late fix is put in its place if no more than this many have overtaken it
-_LONGEST_LINE = 1 << 20
 
 _Fix = tuple[int, float, float]  # microseconds, and the point as it was given
 
@@ -41,16 +43,25 @@ class _Track(NamedTuple):
 class Tracker:
     """Give `update` the fixes of many tracks as they come. Its answers are those of `predict`.
 
-    It remembers about 6 kB for each of the `most_tracks` that it heard from most lately. `counts`
-    says how many fixes were taken, late, too late, and so on.
+    They do not carry the fixes' other columns. It remembers about 6 kB for each of the
+    `most_tracks` that it heard from most lately. `counts` says how many fixes were taken, late, too
+    late, and so on.
     """
 
     def __init__(
-        self, model: Any, *, ahead: Duration | None = None, most_tracks: int = 100_000
+        self,
+        model: Any,
+        *,
+        ahead: Duration | None = None,
+        most_tracks: int = 100_000,
+        **reading: Unpack[Reading],
     ) -> None:
+        check(reading)
+        self._reading = reading
         self.model, self._most = read_model(model), checks.count("most_tracks", most_tracks)
         self._ahead = None if ahead is None else durations.seconds("ahead", ahead)
         self._tracks: collections.OrderedDict[Any, _Track] = collections.OrderedDict()
+        self._dated: bool | None = None
         self.counts: collections.Counter[str] = collections.Counter()
 
     def update(self, fixes: Any) -> pl.DataFrame:
@@ -61,11 +72,26 @@ class Tracker:
         if hasattr(fixes, "__len__") and not len(fixes):
             return pl.DataFrame()
         one = isinstance(fixes, dict) and not any(np.ndim(value) for value in fixes.values())
-        table = read_table({name: [v] for name, v in fixes.items()} if one else fixes, "fixes")
-        tracks, order = tracks_in(table, may_be_blank=True)
+        source = {name: [value] for name, value in fixes.items()} if one else fixes
+        return self._take(*self._read(read_table(source, "fixes", self._reading)))
+
+    def _read(self, table: Table) -> tuple[Fixes | None, collections.Counter[str]]:
+        """The first fixes settle whether times are dates, since a few rows cannot show it."""
+        fixes, skipped = read_fixes(table, self._reading, live=True)
+        if fixes is not None and self._dated not in (None, fixes.times.dtype != pl.Float64):
+            raise InputError(f"the times so far were {'dates' if self._dated else 'plain seconds'}")
+        return fixes, skipped
+
+    def _take(self, fixes: Fixes | None, skipped: collections.Counter[str]) -> pl.DataFrame:
+        self.counts.update(skipped)
+        if fixes is None:
+            return pl.DataFrame()
+        tracks = tracks_in(fixes)
         self.model.require_coordinates(tracks)
-        dated = tracks.times.dtype != pl.Float64
-        owners, held, wanted = self._merge(tracks, order)
+        dated = self._dated = tracks.times.dtype != pl.Float64
+        if not dated and not self._reading.get("time_unit"):
+            self._reading["time_unit"] = "s"
+        owners, held, wanted = self._merge(tracks, tracks.origins_of(slice(None)))
         if not len(wanted):
             return pl.DataFrame()
         rows, seconds, metres, stamps = self._series(
@@ -163,47 +189,38 @@ class Tracker:
 
     def follow(self, feed: io.BufferedIOBase) -> Iterator[pl.DataFrame]:
         """Update with the CSV rows of `feed` as they come. A bad row is logged and skipped."""
-        header, rest = feed.readline(_LONGEST_LINE), b""
-        if header:  # a row of zeros shows whether the columns will do
-            zeros = b"\n" + b",".join([b"0"] * (header.count(b",") + 1))
-            if isinstance(found := _parse(header.rstrip(), [zeros]), str):
-                raise InputError(f"cannot read the feed: {found}")
-        while (more := feed.read1(1 << 18)) or rest:
-            text, _, rest = (rest + more).rpartition(b"\n") if more else (rest, b"", b"")
-            if len(rest) > _LONGEST_LINE:
-                raise InputError("a line of the feed is over a megabyte long; it must be CSV")
-            parts = self._sift(header, [line for line in text.split(b"\n") if line.strip(b" \r,")])
-            whole = _parse(header, list(itertools.chain(*parts))) if len(parts) > 1 else ""
-            for table in (
-                [_parse(header, part) for part in parts] if isinstance(whole, str) else [whole]
-            ):
-                try:
-                    yield self.update(table)
-                except InputError as error:  # all that is left is a position far from every route
-                    if not self._tracks:
-                        raise
-                    self.counts["unreadable"] += len(table)
-                    log.warning("Skipped %s rows: %s", len(table), error)
+        source = Feed(feed, self._reading)
+        if source.columns:
+            try:
+                require_columns(source.table([]), self._reading)
+            except InputError as error:
+                raise InputError(f"cannot read the feed: {error}") from None
+        for lines in source:
+            yield from self._sift(source, lines)
 
-    def _sift(self, header: bytes, lines: list[bytes]) -> list[list[bytes]]:
-        """Runs of the lines that can be read."""
-        if not lines or not isinstance(found := _parse(header, lines), str):
-            return [lines] if lines else []
-        if half := len(lines) // 2:
-            return self._sift(header, lines[:half]) + self._sift(header, lines[half:])
-        self.counts["unreadable"] += 1
-        log.warning("Skipped %r: %s", lines[0][:80].decode(errors="replace"), found)
-        return []
-
-
-def _parse(header: bytes, lines: list[bytes]) -> pl.DataFrame | str:
-    """The table, or why it is not one of fixes."""
-    try:
-        frame = pl.read_csv(header + b"\n".join(lines), infer_schema=False)
-        tracks_in(read_table(frame, "it"), may_be_blank=True)
-    except (InputError, pl.exceptions.PolarsError) as error:
-        return str(error).splitlines()[0].removeprefix("it, row 1: ")
-    return frame
+    def _sift(self, source: Feed, lines: list[bytes]) -> Iterator[pl.DataFrame]:
+        """Answer for the lines that can be read, which are found by halving."""
+        try:
+            found = self._read(source.table(lines))
+        except InputError as error:
+            if half := len(lines) // 2:
+                yield from self._sift(source, lines[:half])
+                yield from self._sift(source, lines[half:])
+            else:
+                self.counts["unreadable"] += 1
+                why = str(error).removeprefix("it, row 1: ")
+                log.warning("Skipped %r: %s", lines[0][:80].decode(errors="replace"), why)
+            return
+        try:
+            answers = self._take(*found)
+        except InputError as error:  # all that is left is a position far from every route
+            if not self._tracks:
+                raise
+            self.counts["unreadable"] += len(lines)
+            log.warning("Skipped %s rows: %s", len(lines), error)
+            return
+        if answers.height:
+            yield answers
 
 
 def _began(track: _Track) -> int:

@@ -1,6 +1,6 @@
 """The rest of each trip: its predicted path, and paths drawn from the posterior."""
 
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -13,13 +13,20 @@ from bourn.routes.kernels.follow import Sketch
 from bourn.routes.posterior import Posterior
 from bourn.tracks import routing
 from bourn.tracks.prediction import as_of
-from bourn.tracks.reading import coordinates, later
+from bourn.tracks.reading import Reading, coordinates, later
 from bourn.tracks.smoothing import MOST_ROWS
 from bourn.tracks.traffic import read_model
 
 
 def predict_paths(
-    tracks: Any, model: Any, *, draws: int = 0, steps: int = 25, at: Any = None, seed: int = 0
+    tracks: Any,
+    model: Any,
+    *,
+    draws: int = 0,
+    steps: int = 25,
+    at: Any = None,
+    seed: int = 0,
+    **reading: Unpack[Reading],
 ) -> pl.DataFrame:
     """For each track under way, `steps` points of its predicted path and of each of `draws` trips.
 
@@ -28,7 +35,7 @@ def predict_paths(
     """
     draws, steps = checks.count("draws", draws, 0), checks.count("steps", steps, 3)
     seed, traffic = checks.count("seed", seed, 0), read_model(model)
-    given, _ = as_of(tracks, at)
+    given, _ = as_of(tracks, at, reading)
     known, sketch, clocks = routing.latest(traffic, given)
     going = np.flatnonzero(routing.resting_place(traffic, sketch)[1] < 0)
     if (total := len(going) * (1 + draws) * steps) > MOST_ROWS:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from typing import Any, Literal, overload
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 import polars as pl
@@ -10,12 +10,13 @@ import polars as pl
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.tracks import bridging, durations, routing
+from bourn.tracks.carrying import carry
 from bourn.tracks.durations import Duration
 from bourn.tracks.estimation import Fixed, MotionName
+from bourn.tracks.files.times import read_moment
 from bourn.tracks.following import settings
 from bourn.tracks.outlook import Question
-from bourn.tracks.reading import Tracks, read_destinations, read_tracks
-from bourn.tracks.tables import Table
+from bourn.tracks.reading import Reading, Tracks, read_destinations, read_tracks
 from bourn.tracks.traffic import read_model
 
 log = logging.getLogger("bourn")
@@ -41,6 +42,7 @@ def predict(  # type: ignore[misc]
     noise: float | None = None,
     intensity: float | None = None,
     timescale: Duration | None = None,
+    **reading: Unpack[Reading],
 ) -> pl.DataFrame | tuple[pl.DataFrame, pl.DataFrame]:
     """A row for each track: its most probable destination, its arrival time, where it will be.
 
@@ -59,8 +61,10 @@ def predict(  # type: ignore[misc]
         )
     horizon = None if ahead is None else durations.seconds("ahead", ahead)
     traffic = None if model is None else read_model(model)
-    given, ages = as_of(tracks, at)
-    goals = None if destinations is None else read_destinations(destinations, given.geographic)
+    given, ages = as_of(tracks, at, reading)
+    goals = None
+    if destinations is not None:
+        goals = read_destinations(destinations, given.geographic, reading)
     log.info("Read: %s", given.summary)
     question = Question(
         None if horizon is None else ages + horizon, None if at is None else ages, probabilities
@@ -71,18 +75,16 @@ def predict(  # type: ignore[misc]
         outlook = bridging.foresee(given, goals, fixed, question)
     times = given.times.gather(given.rows.lasts)
     table = outlook.summary(given.ids, times, given.geographic)
+    table = carry(given, table, given.rows.lasts, True)
     return (table, outlook.each(given.ids, times)) if probabilities else table
 
 
-def as_of(source: Any, at: Any) -> tuple[Tracks, Array]:
+def as_of(source: Any, at: Any, reading: Reading) -> tuple[Tracks, Array]:
     """The tracks up to their last fixes by the moment `at`, and the seconds from each to it."""
-    tracks = read_tracks(source).without_repeats()[0]
+    tracks = read_tracks(source, **reading).without_repeats()[0]
     if at is None:
         return tracks.up_to_last_fixes(), np.zeros(len(tracks.ids))
-    try:
-        moment = Table(pl.DataFrame({"at": [at]}), "at", pl.Series([1])).times("at")
-    except (InputError, TypeError, ValueError):
-        raise InputError(f"at is {at!r}; write it as 2024-06-01T12:30:00Z, or in seconds") from None
+    moment = read_moment("at", at, reading, dated=tracks.times.dtype != pl.Float64)
     if moment.dtype != tracks.times.dtype:
         kind = "a number of seconds" if tracks.times.dtype == pl.Float64 else "a date and time"
         raise InputError(f"at is {at!r}; it must be {kind}, as the tracks' times are")

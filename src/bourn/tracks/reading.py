@@ -1,5 +1,6 @@
 """Tracks and destinations, from their tables."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any, Unpack
 
@@ -9,24 +10,16 @@ import polars as pl
 from bourn.core.arrays import Array, frozen
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
+from bourn.tracks.files import names, summaries
+from bourn.tracks.files.fixes import Fixes, read_fixes
+from bourn.tracks.files.merging import merged
 from bourn.tracks.files.options import Reading as Reading
 from bourn.tracks.files.options import check
-from bourn.tracks.tables import Table, read_table
+from bourn.tracks.files.others import gathered
+from bourn.tracks.files.positions import read_positions
+from bourn.tracks.files.sources import expand, read_table
+from bourn.tracks.tables import Table, plain
 
-_IDS = (
-    "track",
-    "track_id",
-    "trip",
-    "mmsi",
-    "icao24",
-    "individual-local-identifier",
-    "vehicle_id",
-    "trip_id",
-    "id",
-)
-_TIMES = "time", "timestamp", "basedatetime", "datetime", "t"
-_LATITUDES = "lat", "latitude", "location-lat"
-_LONGITUDES = "lon", "longitude", "lng", "long", "location-long"
 _BY_ROW = "seconds", "points", "speed", "course", "accuracy", "origins"
 
 
@@ -48,12 +41,20 @@ class Tracks:
     breaks: Array | None = None  # whether the source starts a new piece here, within a track
     # The other columns stay in the source's order, so that they are only ever gathered once.
     others: pl.DataFrame = field(default_factory=pl.DataFrame)
-    origins: Array | None = None  # for each row, its row in the source
+    origins: Array | None = None  # for each row, its row in `others`
+    from_text: bool = False  # whether those columns have yet to be given their types
 
     @property
     def carried(self) -> pl.DataFrame:
         """The source's other columns, with a row for each of these rows."""
-        return self.others[self.origins_of(slice(None))] if self.others.width else self.others
+        rows = pl.Series(self.origins_of(slice(None)))
+        return pl.DataFrame([gathered(column, rows, self.from_text) for column in self.others])
+
+    def labels(self, *known: str) -> pl.Series | None:
+        """The first of those names that is a carried column, as labels, with a row for each row."""
+        table = Table(self.others, "tracks", pl.Series())
+        column = table.find(*known)
+        return None if column is None else table.labels(column).gather(self.origins_of(slice(None)))
 
     def origins_of(self, rows: Array | slice) -> Array:
         return (np.arange(self.rows.total) if self.origins is None else self.origins)[rows]
@@ -72,6 +73,8 @@ class Tracks:
         """Each fix once, however often it was sent; and the new row of each old one."""
         index = np.arange(self.rows.total)
         tie = (np.diff(self.seconds, prepend=np.nan) == 0) & (self.rows.steps() > 0)
+        if not tie.any():
+            return self, index
         tied, original = np.flatnonzero(tie | np.roll(tie, -1)), index.copy()
         keys = np.column_stack([np.cumsum(~tie[tied]), self.points[tied]])
         _, first, group = np.unique(keys, axis=0, return_index=True, return_inverse=True)
@@ -127,111 +130,119 @@ class Destinations:
 
 
 def read_tracks(source: Any, **options: Unpack[Reading]) -> Tracks:
+    """`source` is a file, a folder or a data frame, or a list of them. See docs/files.md."""
     check(options)
     if isinstance(source, Tracks):
         return source
-    table = read_table(source, "tracks")
-    tracks, order = tracks_in(table)
-    found: dict[str, Any] = {}
-    if name := table.find("sog", "ground-speed", "velocity", "speed"):
-        speed = table.numbers(name).to_numpy()[order]
-        found["speed"] = np.where((speed < 0) | (speed == 102.3), np.nan, speed)
-    if name := table.find("cog", "course", "bearing", "heading"):
-        course = table.numbers(name).to_numpy()[order]
-        course = np.where(course < 0, course + 409.6, course).round(6)
-        found["course"] = np.where(course < 360, course, np.nan)
-    if name := table.find("accuracy", "gps:horizontal-accuracy-estimate", "hdop", "gps:hdop"):
-        accuracy = table.numbers(name).to_numpy()[order]
-        found["accuracy"] = np.where(accuracy > 0, accuracy, np.nan)
-    used = [table.find(*names) for names in (_IDS, _TIMES, _LATITUDES, _LONGITUDES, "x", "y")]
-    return replace(tracks, others=table.frame.drop(filter(None, used)), origins=order, **found)
+    items, skipped = expand(source)
+    parts = []
+    for item in items:
+        fixes, left_out = read_fixes(read_table(item, "tracks", options), options)
+        skipped += left_out
+        if fixes is not None:
+            parts.append(fixes)
+    if not parts:
+        raise InputError(summaries.of_nothing(items, skipped))
+    if len(parts) < len(items):
+        skipped["files with no fixes"] = len(items) - len(parts)
+    count, fixes = len(parts), merged(parts, one_track=options.get("id") == "none")
+    del parts
+    tracks, notes = _without_stale(tracks_in(fixes))
+    motion = tracks.rows, tracks.seconds, tracks.points
+    return replace(tracks, summary=summaries.of_tracks(fixes, *motion, count, skipped, notes))
 
 
-def tracks_in(table: Table, *, may_be_blank: bool = False) -> tuple[Tracks, Array]:
-    """The tracks, and for each of their rows its place in the table."""
-    time = table.find(*_TIMES) or table.lacks("time column; name it 'time'")
-    names, points, geographic = _read_points(table)
-    key = table.find(*_IDS)
-    ids = pl.repeat(0, len(points), eager=True) if key is None else table.frame[key]
-    if key is not None:
-        if ids.dtype.is_nested() or ids.dtype == pl.Object:
-            raise InputError(f"{table.name}: column {key!r} must hold text or numbers")
-        table.refuse(key, ids.is_null(), "give every fix the id of its track, or drop the row")
-    order = (
-        pl.DataFrame({"id": ids, "time": table.times(time)})
-        .with_row_index("row")
-        .with_columns(first=pl.col("row").min().over("id").cast(pl.Int64))
-        .sort("first", "time", maintain_order=True)
-    )
-    starts = np.flatnonzero(np.diff(order["first"].to_numpy(), prepend=-1, append=-1))
-    elapsed = order["time"] - order["time"].gather(np.repeat(starts[:-1], np.diff(starts)))
-    if elapsed.dtype != pl.Float64:
-        elapsed = elapsed.dt.total_microseconds() / 1e6
-    blank, count = int(np.isnan(points[:, 0]).sum()), len(starts) - 1
-    if blank == len(points) and not may_be_blank:
-        raise InputError(
-            f"{table.name} has no row with both {names[0]!r} and {names[1]!r} filled in"
-        )
-    found = f"{count:,} track{'s' * (count > 1)}" if key else "one track (there is no id column)"
-    summary = (
-        f"{len(points):,} rows in {found}, from {', '.join(filter(None, (key, time, *names)))}"
-    )
+def tracks_in(fixes: Fixes) -> Tracks:
+    """The fixes, sorted. The result has no summary."""
+    owners = np.zeros(len(fixes.times), np.uint32) if fixes.owners is None else fixes.owners
+    clock = fixes.times.to_physical().to_numpy()
+    order, lengths = _order(owners, clock), np.bincount(owners)
+    rows = Rows(frozen(np.r_[0, np.cumsum(lengths)], np.int64), "ragged")
+    clock = clock.take(order)
+    elapsed = clock - np.repeat(clock[rows.starts[:-1]], lengths)
+    breaks = None
+    if fixes.pieces is not None:
+        breaks = (np.diff(fixes.pieces[order], prepend=0) != 0) & (rows.steps() > 0)
     return Tracks(
-        order["id"].gather(starts[:-1]),
-        Rows(frozen(starts, np.int64), "ragged"),
-        order["time"],
-        elapsed.round(6).to_numpy(),
-        points[order["row"].to_numpy()],
-        geographic,
-        f"{summary}; no position in {blank:,}" if blank else summary,
-    ), order["row"].to_numpy()
+        pl.Series([0]) if fixes.ids is None else fixes.ids,
+        rows,
+        pl.Series("time", clock).cast(fixes.times.dtype),
+        elapsed.round(6) if fixes.times.dtype == pl.Float64 else elapsed / 1e6,
+        fixes.points.take(order, axis=0),
+        fixes.geographic,
+        "",
+        **{kind: found.values.take(order) for kind, found in fixes.reported.items()},
+        breaks=breaks,
+        others=fixes.others,
+        origins=order,
+        from_text=fixes.is_text,
+    )
 
 
-def read_destinations(source: Any, geographic: bool) -> Destinations:
-    table = read_table(source, "destinations")
+def _order(owners: Array, clock: Array) -> Array:
+    """By track and then time; and as given where those are the same."""
+    # One integer with the track above the row sorts several times faster than a stable argsort.
+    keys = np.sort(owners.astype(np.uint64) << 32 | np.arange(len(owners), dtype=np.uint64))
+    order, owners = keys.astype(np.uint32), (keys >> 32).astype(np.uint32)
+    del keys
+    clock = clock.take(order)
+    if not ((clock[1:] < clock[:-1]) & (owners[1:] == owners[:-1])).any():
+        return order
+    clock -= clock.min()
+    if clock.dtype.kind == "f" or (span := int(clock.max()) + 1) * (int(owners[-1]) + 1) >> 63:
+        return order.take(np.lexsort((clock, owners)))
+    clock += owners * np.int64(span)
+    return order.take(clock.argsort(kind="stable"))
+
+
+def _without_stale(tracks: Tracks) -> tuple[Tracks, list[str]]:
+    """OpenSky repeats an aircraft's last position for minutes after it has lost sight of it."""
+    stamps = [column for column in tracks.others if plain(column.name) == "lastposupdate"]
+    if not stamps:
+        return tracks, []
+    updates, points = stamps[0].gather(tracks.origins_of(slice(None))), tracks.points
+    stale = (updates == updates.shift()).fill_null(False).to_numpy() & (tracks.rows.steps() > 0)
+    stale[1:] &= (points[1:] == points[:-1]).all(axis=1)
+    notes = [f"{stale.sum():,} stale positions set aside"] * bool(stale.any())
+    return replace(tracks, points=np.where(stale[:, None], np.nan, points)), notes
+
+
+def read_destinations(
+    source: Any, geographic: bool, options: Reading | None = None
+) -> Destinations:
+    """Of the tracks' `options`, `crs` applies to columns x and y."""
+    table = read_table(source, "destinations", {}, places=True)
+    if table.frame.is_empty():
+        raise InputError(summaries.of_nothing([table.name], Counter()))
     name = table.find("name") or table.lacks("column 'name'")
-    names = table.frame[name]
-    table.refuse(name, names.is_null(), "give every destination a name")
-    table.refuse(name, ~names.is_first_distinct(), "an earlier row has that name; make them differ")
-    columns, points, _ = _read_points(table, geographic)
+    labels = table.labels(name)
+    table.refuse(name, labels.is_null(), "give every destination a name")
+    table.refuse(
+        name, ~labels.is_first_distinct(), "an earlier row has that name; make them differ"
+    )
+    own_system = table.crs is not None or table.find(*names.LATITUDES)
+    crs = None if own_system or options is None else options.get("crs")
+    points, _, columns, _ = read_positions(table, {"crs": crs}, geographic)
     for column in columns:
         table.refuse(column, table.numbers(column).is_null(), "give every destination a position")
     table.refuse(columns[0], pl.Series(np.isnan(points[:, 0])), "that is not a place on the globe")
+    return Destinations(labels, points, _radii(table), _prior(table))
 
-    radii, prior = np.full(len(names), np.nan), np.ones(len(names))
-    if column_name := table.find("radius_m", "radius"):
-        given = table.numbers(column_name)
-        table.refuse(column_name, given < 0, "a radius cannot be negative")
-        radii = given.to_numpy()
-    if column_name := table.find("prior"):
-        given = table.numbers(column_name)
-        table.refuse(column_name, given.is_null() | (given < 0), "give a weight of 0 or more")
+
+def _radii(table: Table) -> Array:
+    if not (column := table.find("radius_m", "radius")):
+        return np.full(table.frame.height, np.nan)
+    given = table.numbers(column)
+    table.refuse(column, given < 0, "a radius cannot be negative")
+    return given.to_numpy()
+
+
+def _prior(table: Table) -> Array:
+    prior = np.ones(table.frame.height)
+    if column := table.find("prior"):
+        given = table.numbers(column)
+        table.refuse(column, given.is_null() | (given < 0), "give a weight of 0 or more")
         if not given.sum():
-            raise InputError(f"{table.name}: column {column_name!r} is all zero; give some weight")
+            raise InputError(f"{table.name}: column {column!r} is all zero; give some weight")
         prior = given.to_numpy() / given.to_numpy().max()
-    return Destinations(names, points, radii, prior / prior.sum())
-
-
-def _read_points(table: Table, geographic: bool | None = None) -> tuple[list[str], Array, bool]:
-    """The columns' names, the points, and whether they are on the globe."""
-    lat, lon, x, y = (table.find(*names) for names in (_LATITUDES, _LONGITUDES, "x", "y"))
-    if lat and lon and geographic is not False:
-        north, east = table.numbers(lat), table.numbers(lon)
-        # AIS writes 91 and 181 for "unknown", but 181 is a longitude where others pass 180 too.
-        unknown = (north == 91) | ((east == 181) & (not ((east > 180) & (east != 181)).any()))
-        why = "a latitude is between -90 and 90; are the columns swapped, or in metres?"
-        table.refuse(lat, (north.abs() > 90) & (north != 91), why)
-        table.refuse(lon, (east < -180) | (east > 360), "a longitude is between -180 and 360")
-        names, points = [lat, lon], np.column_stack([east.to_numpy(), north.to_numpy()])
-        points[unknown.fill_null(False).to_numpy()] = np.nan
-    elif x and y and not geographic:
-        names, points = [x, y], np.column_stack([table.numbers(name).to_numpy() for name in (x, y)])
-        for name in names:
-            table.refuse(name, table.numbers(name).abs() > 1e12, "that is too far; give metres")
-    elif geographic is None:
-        table.lacks("position; it needs columns 'lat' and 'lon', or 'x' and 'y' in metres")
-    else:
-        wanted = "'lat' and 'lon'" if geographic else "'x' and 'y'"
-        table.lacks(f"columns {wanted}; it must use the same coordinates as the tracks")
-    points[np.isnan(points).any(axis=1)] = np.nan
-    return names, points, names[0] == lat
+    return np.asarray(prior / prior.sum())

@@ -1,24 +1,18 @@
-"""Read a table from a file or a data frame, and its columns as numbers and times."""
+"""A table as it was given: its columns as text and numbers, and its rows in messages."""
 
-import contextlib
-import csv
-import os
-from dataclasses import dataclass
-from pathlib import Path
+import functools
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
+import numpy as np
 import polars as pl
 
 from bourn.core.errors import InputError
 
-_ISO = [
-    f"%Y-%m-%d{joint}{clock}{zone}"
-    for clock in ("%H:%M:%S%.f", "%H:%M")
-    for joint in "T "
-    for zone in ("", "%#z", " UTC")
-] + ["%Y-%m-%d", "%Y%m%dT%H%M%S%.f", "%Y%m%dT%H%M%S%.f%#z"]
-_MISSING = ["NA", "N/A", "n/a", "NaT", "null", "NULL"]
-_LATEST_SECOND = 1e11  # in Unix time, the year 5138; in milliseconds it would be 1973
+MISSING = ["NA", "N/A", "n/a", "#N/A", "NaT", "null", "NULL", "None", "\\N"]
+_GROUPED = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$"  # beside decimal commas, 1.500 may be 1500
 
 
 @dataclass(frozen=True)
@@ -27,19 +21,36 @@ class Table:
 
     frame: pl.DataFrame
     name: str
-    rows: pl.Series  # the number that a user would look for: in a CSV file, the header is row 1
+    rows: pl.Series  # the number that a user would look for: in a CSV file, the first line is 1
+    item: str = "row"  # what those numbers count
+    is_text: bool = False  # whether the source has no types, so that numbers are text too
+    decimal_comma: bool = False
+    crs: Any = None  # of its geometry, if it has one
+    pieces: pl.Series | None = None  # for each row, which line of a GPX or GeoJSON file it is on
+    own_ids: bool = False  # whether its ids name tracks within this file only
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+
+    @functools.cached_property
+    def _columns(self) -> dict[str, str]:
+        return {plain(column): column for column in reversed(self.frame.columns)}
 
     def find(self, *names: str) -> str | None:
         """The first of `names` that is a column, whatever its case and punctuation."""
-        columns = {_plain(column): column for column in reversed(self.frame.columns)}
-        return next((columns[name] for name in map(_plain, names) if name in columns), None)
+        return next(iter(self.find_all(*names)), None)
+
+    def find_all(self, *names: str) -> list[str]:
+        return [self._columns[name] for name in map(plain, names) if name in self._columns]
+
+    def chosen(self, flag: str, name: str) -> str:
+        """The column that a user has asked for, by its name or its number."""
+        name, columns = str(name), self.frame.columns
+        numbered = {str(k): column for k, column in enumerate(columns, 1)}
+        found = name if name in columns else self.find(name) or numbered.get(name)
+        return found or self.lacks(f"column {name!r}, which --{flag} asks for")
 
     def lacks(self, what: str) -> NoReturn:
-        found = ", ".join(map(repr, self.frame.columns[:20]))
-        hint = " The header must be the first row." if "" in self.frame.columns else ""
-        if self.frame.width == 1 and any(mark in found for mark in (";", "\\t", "|")):
-            hint = " Save it with commas between the columns."
-        raise InputError(f"{self.name} has no {what}. Its columns are {found}.{hint}")
+        found = ", ".join(repr(column[:40]) for column in self.frame.columns[:25])
+        raise InputError(f"{self.name} has no {what}. Its columns are {found}.")
 
     def refuse(self, column: str, bad: pl.Series, why: str) -> None:
         """Raise if any row is `bad`, naming the first."""
@@ -47,119 +58,147 @@ class Table:
             row = bad.fill_null(False).arg_max() or 0
             value = self.frame[column][row]
             shown = "is empty" if value is None else f"holds {str(value)[:60]!r}"
-            raise InputError(f"{self.name}, row {self.rows[row]}: column {column!r} {shown}; {why}")
+            raise InputError(
+                f"{self.name}, {self.item} {self.rows[row]}: column {column!r} {shown}; {why}"
+            )
+
+    def without(self, gone: pl.Series, reason: str | None) -> "Table":
+        """Leave some rows out. Only empty ones need no reason."""
+        if not gone.any():
+            return self
+        keep = ~gone.fill_null(False)
+        return replace(
+            self,
+            frame=self.frame.filter(keep),
+            rows=self.rows.filter(keep),
+            pieces=None if self.pieces is None else self.pieces.filter(keep),
+            skipped=self.skipped + Counter({reason: int(gone.sum())} if reason else {}),
+        )
+
+    def without_filler(self) -> "Table":
+        """Without empty rows, and without the header where joining files has repeated it."""
+        table = self.without(self._all(lambda values, _: values.is_null()), None)
+        if not self.is_text:
+            return table
+        again = table._all(lambda values, name: values.cast(pl.String) == name, most=3)
+        return table.without(again, "repeating the header")
+
+    def _all(
+        self, test: Callable[[pl.Series, str], pl.Series], most: int | None = None
+    ) -> pl.Series:
+        """The rows in which every cell passes. Few survive the first column."""
+        rows = None
+        for column in sorted(self.frame[:, :most], key=lambda c: not is_coded(c)):
+            part = column if rows is None else column.gather(rows)
+            passed = by_value(part, lambda v: test(trimmed(v), v.name), keep_nulls=False)
+            rows = passed.arg_true() if rows is None else rows.filter(passed)
+            if rows.is_empty():
+                return pl.Series([False])
+        found = pl.repeat(False, self.frame.height, eager=True)
+        return found if rows is None else found.scatter(rows, True)
+
+    def labels(self, column: str) -> pl.Series:
+        """A column of ids or names, null where it is empty."""
+        return labels(self.frame[column], self.name)
 
     def numbers(self, column: str) -> pl.Series:
         """A column as finite floats, null where it is empty."""
-        given = self._given(column)
-        if not (given.dtype.is_numeric() or given.dtype in (pl.String, pl.Null)):
+        given = self.frame[column]
+        if not (given.dtype.is_numeric() or is_text(given) or given.dtype == pl.Null):
             raise InputError(f"{self.name}: column {column!r} must hold numbers, not {given.dtype}")
-        values = given.cast(pl.Float64, strict=False)
-        self.refuse(column, values.is_null() & given.is_not_null(), "write a number, such as 12.5")
+        values = self.floats(column)
+        if values.null_count() > given.null_count():
+            like = "1500 or 12,5" if self.decimal_comma else "1500 or 12.5"
+            self.refuse(
+                column, values.is_null() & self.filled(column), f"write a number, such as {like}"
+            )
         self.refuse(column, values.is_infinite(), "write a finite number, or leave it empty")
         return values.fill_nan(None)
 
-    def times(self, column: str) -> pl.Series:
-        """A column as UTC instants or as seconds. A time with no zone is taken as UTC."""
-        given = self._given(column)
-        if (
-            given.dtype == pl.String
-            and given.drop_nulls().head(1).cast(float, strict=False).has_nulls()
-        ):
-            times = self._parse(column, given)
-        elif given.dtype in (pl.Datetime, pl.Date):
-            times = given.cast(pl.Datetime("us", "UTC"))
-        elif given.dtype == pl.Duration:
-            times = given.dt.total_microseconds() / 1e6
-        else:
-            times = self.numbers(column)
-            why = "a plain number counts seconds, and that is too large; convert it to seconds"
-            self.refuse(column, times.abs() > _LATEST_SECOND, why)
-        self.refuse(column, times.is_null(), "give every fix a time, or drop the row")
-        return times
+    def floats(self, column: str) -> pl.Series:
+        """A column as floats, null where it holds anything else."""
+        given = self.frame[column]
+        if is_text(given):
+            return by_value(given, self._parse)
+        return (given if given.dtype.is_numeric() else pl.Series([None] * len(given))).cast(float)
 
-    def _parse(self, column: str, text: pl.Series) -> pl.Series:
-        times = text.clear(len(text)).cast(pl.Datetime("us", "UTC"))
-        # The format's year would also take two digits, and read 01-06-18 as the year 1.
-        dated = text.str.contains(r"^\d{4}(-|\d{4}T)")
-        for layout in _ISO:
-            if times.null_count() > text.null_count():
-                read = text.str.to_datetime(layout, time_unit="us", time_zone="UTC", strict=False)
-                times = times.fill_null(read)
-        why = "write times in ISO 8601, such as 2024-06-01T12:30:00Z, or as seconds"
-        self.refuse(column, text.is_not_null() & (times.is_null() | ~dated), why)
-        return times
+    def _parse(self, text: pl.Series) -> pl.Series:
+        if self.decimal_comma:
+            text = trimmed(text)
+            text = text.set(text.str.contains(_GROUPED), None).str.replace(",", ".", literal=True)
+        values = text.cast(pl.Float64, strict=False)
+        if values.null_count() > text.null_count():
+            text = trimmed(text).str.replace("\N{MINUS SIGN}", "-", literal=True)
+            values = text.cast(pl.Float64, strict=False)
+        return values
 
-    def _given(self, column: str) -> pl.Series:
-        values = self.frame[column]
-        if values.dtype not in (pl.String, pl.Categorical, pl.Enum):
-            return values
-        return values.cast(pl.String).replace(_MISSING, None)
+    def filled(self, column: str) -> pl.Series:
+        """Where a column holds something, and not just a word for nothing."""
+        return by_value(self.frame[column], lambda v: present(v).is_not_null()).fill_null(False)
 
 
-def _plain(name: str) -> str:
+@functools.lru_cache(maxsize=4096)
+def plain(name: str) -> str:
     return "".join(filter(str.isalnum, name)).lower()
 
 
-def read_table(source: Any, what: str) -> Table:
-    """`source` is a path to CSV or Parquet, or a Polars, pandas or Arrow table."""
-    if isinstance(source, str | os.PathLike):
-        name, is_text = str(source), Path(source).suffix.lower() not in (".parquet", ".pq")
-        frame = _read_file(Path(source), is_text)
-    else:
-        name, is_text, frame = what, False, _convert(source, what)
-    rows = pl.int_range(1 + is_text, 1 + is_text + frame.height, eager=True)
-    if frame.width:
-        frame = frame.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-        used = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-        frame, rows = frame.filter(used), rows.filter(used)
-    if any("\r" in column for column in frame.columns) and frame.is_empty():
-        raise InputError(f"{name} ends its lines with CR alone; save it again as an ordinary CSV")
-    if frame.is_empty():
-        raise InputError(f"{name} has no rows of data; it needs a header and at least one row")
-    return Table(frame, name, rows)
+def printable(text: str) -> str:
+    """A user's text must not be able to send the terminal its own commands."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _read_file(path: Path, is_text: bool) -> pl.DataFrame:
-    try:
-        with path.open("rb") as file:  # so that Polars never takes the name for a pattern or a URL
-            # Text stays text until a column's meaning is known, so ids keep leading zeros.
-            return pl.read_csv(file, infer_schema=False) if is_text else pl.read_parquet(file)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except pl.exceptions.NoDataError:
-        return pl.DataFrame()
-    except pl.exceptions.PolarsError as error:
-        kind = "UTF-8 CSV with a header in its first row" if is_text else "Parquet"
-        cause = (is_text and _first_bad_row(path)) or str(error).splitlines()[0]
-        raise InputError(f"cannot read {path} as {kind}: {cause}") from None
+def is_text(values: pl.Series) -> bool:
+    return values.dtype == pl.String or is_coded(values)
 
 
-def _first_bad_row(path: Path) -> str | None:
-    """Polars does not say where a CSV file goes wrong."""
-    with (
-        contextlib.suppress(OSError, csv.Error),
-        path.open(encoding="utf-8", errors="replace", newline="") as file,
-    ):
-        width = 0
-        for number, cells in enumerate(csv.reader(file), 1):
-            width = width or len(cells)
-            if "\ufffd" in "".join(cells):
-                return f"row {number} is not UTF-8; save the file again in that encoding"
-            if len(cells) > width:
-                return f"row {number} has {len(cells)} fields, but the first row has {width}"
-    return None
+def is_coded(values: pl.Series) -> bool:
+    return isinstance(values.dtype, pl.Categorical | pl.Enum)
 
 
-def _convert(source: Any, what: str) -> pl.DataFrame:
-    if isinstance(source, pl.DataFrame | pl.LazyFrame):
-        return source.lazy().collect()
-    if not isinstance(source, dict) and not hasattr(source, "__arrow_c_stream__"):
-        raise InputError(f"{what} must be a path or a data frame, not {type(source).__name__}")
-    if hasattr(source, "reset_index") and any(source.index.names):  # pandas, indexed by time or id
-        source = source.reset_index(allow_duplicates=True)
-        source = source.loc[:, ~source.columns.duplicated(keep="last")]
-    try:
-        return pl.DataFrame(source, strict=False)
-    except (pl.exceptions.PolarsError, TypeError, ValueError, ImportError) as error:
-        raise InputError(f"cannot read {what} as a table: {str(error).splitlines()[0]}") from None
+def trimmed(values: pl.Series) -> pl.Series:
+    """Text without the spaces around it, and null if that is all of it."""
+    if values.dtype != pl.String:
+        return values
+    text = pl.first().str.strip_chars()
+    return values.to_frame().select(pl.when(text != "").then(text)).to_series()
+
+
+def present(values: pl.Series) -> pl.Series:
+    """`trimmed`, and null for a word that means nothing."""
+    values = trimmed(values)
+    if values.dtype == pl.String and (absent := values.is_in(MISSING)).any():
+        return values.set(absent, None)
+    return values
+
+
+def labels(values: pl.Series, source: str) -> pl.Series:
+    """Ids or names. An accent is the same letter whether or not it is a character of its own."""
+    if values.dtype.is_nested() or values.dtype == pl.Object:
+        raise InputError(f"{source}: column {values.name!r} must hold text or numbers")
+    if is_text(values):
+        return by_value(values, lambda text: trimmed(text).str.normalize("NFC"))
+    return values.fill_nan(None) if values.dtype.is_float() else values
+
+
+def distinct(values: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The text of a categorical column, each value once; and where each row's is in that."""
+    codes = values.to_physical().rechunk()
+    known = codes.drop_nulls().to_numpy()
+    rows = np.full(int(known.max(initial=0)) + 1, -1)  # for each code, a row that has it
+    rows[known] = np.arange(len(known), dtype=np.uint32)
+    found = values.drop_nulls().gather(rows[rows >= 0]).cast(pl.String)
+    if len(found) == len(rows):
+        return found, codes.cast(pl.UInt32)
+    return found, pl.Series(np.cumsum(rows >= 0) - 1).clip(0).cast(pl.UInt32).gather(codes)
+
+
+def by_value(
+    values: pl.Series, convert: Callable[[pl.Series], pl.Series], *, keep_nulls: bool = True
+) -> pl.Series:
+    """`convert(values)`. In a categorical column, each value is converted only once."""
+    if not is_coded(values):
+        return convert(values)
+    found, places = distinct(values)
+    if not keep_nulls:
+        found, places = found.extend_constant(None, 1), places.fill_null(len(found))
+    return convert(found).gather(places).alias(values.name)
