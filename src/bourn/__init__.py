@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 from bourn.core.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from bourn import motion, tracks
+    from bourn import emissions, motion, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
     from bourn.cm.structure import classify
     from bourn.cm.waypoints import Waypoints
     from bourn.core.batch import Batch
     from bourn.core.gaussian import Conditional, Gaussian
+    from bourn.discrete.hmm import HMM
     from bourn.gaussian.continuous import ContinuousLinear
     from bourn.gaussian.discrete import LinearGaussian
     from bourn.gaussian.fitting import fit_model
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CM",
+    "HMM",
     "Batch",
     "Bridge",
     "Conditional",
@@ -34,6 +36,7 @@ __all__ = [
     "LinearGaussian",
     "Waypoints",
     "classify",
+    "emissions",
     "fit_model",
     "load",
     "motion",
@@ -48,6 +51,7 @@ _HOMES = {
     "Conditional": "core.gaussian",
     "ContinuousLinear": "gaussian.continuous",
     "Gaussian": "core.gaussian",
+    "HMM": "discrete.hmm",
     "LinearGaussian": "gaussian.discrete",
     "Waypoints": "cm.waypoints",
     "classify": "cm.structure",

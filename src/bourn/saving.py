@@ -33,10 +33,22 @@ _MAKERS = {
     "Conditional": "core.gaussian:Conditional",
     "ContinuousLinear": "gaussian.continuous:ContinuousLinear",
     "Gaussian": "core.gaussian:Gaussian",
+    "HMM": "discrete.hmm:HMM",
+    "HMM.stream": "discrete.stream:resume",
     "LinearGaussian": "gaussian.discrete:LinearGaussian",
     "Stream": "gaussian.stream:resume",
     "Traffic": "tracks.traffic:Traffic",
     "Waypoints": "cm.waypoints:Waypoints",
+    "emissions.Autoregressive": "discrete.emissions.autoregressive:Autoregressive",
+    "emissions.Categorical": "discrete.emissions.categorical:Categorical",
+    "emissions.Gamma": "discrete.emissions.exponential:Gamma",
+    "emissions.LogLikelihoods": "discrete.emissions.given:LogLikelihoods",
+    "emissions.Mixture": "discrete.emissions.composite:Mixture",
+    "emissions.Normal": "discrete.emissions.normal:Normal",
+    "emissions.Poisson": "discrete.emissions.exponential:Poisson",
+    "emissions.Product": "discrete.emissions.composite:Product",
+    "emissions.VonMises": "discrete.emissions.exponential:VonMises",
+    "sparse": "discrete.laws:compressed_rows",
 }
 _NAMES = {f"bourn.{home}": name for name, home in _MAKERS.items()}
 
@@ -68,6 +80,9 @@ def _describe(value: Any, arrays: list[Array]) -> Any:
     if isinstance(value, np.ndarray | np.generic):
         arrays.append(np.asarray(value))
         return {"array": len(arrays) - 1}
+    if hasattr(value, "indptr"):
+        parts = "data", "indices", "indptr", "shape"
+        return {"make": "sparse", "from": {k: _describe(getattr(value, k), arrays) for k in parts}}
     if isinstance(value, tuple):
         return [_describe(item, arrays) for item in value]
     if value is None or isinstance(value, bool | int | float | str):

@@ -191,16 +191,24 @@ class Rows:
         return frozen(times), clock, self.labelled(values, given, self.labels)
 
 
-def observations(y: Any, size: int) -> tuple[Array, Rows]:
-    """`y` as rows of `size` components, with NaN where one is missing."""
+def observations(y: Any, size: int, *, raw: bool = False) -> tuple[Array, Rows]:
+    """`y` as rows of `size` components, with NaN where one is missing.
+
+    If `raw`, an array of real numbers keeps its type and its strides, and may hold infinities.
+    """
+
+    def read(values: Any) -> Array:
+        keep = raw and type(values) in (np.ndarray, np.memmap) and values.dtype.kind in "biuf"
+        return np.asarray(values) if keep else checks.numbers("y", values)
+
     if isinstance(y, Batch):
-        flat, rows = checks.numbers("y", y.values), Rows(y.offsets, "ragged", y.labels)
+        flat, rows = read(y.values), Rows(y.offsets, "ragged", y.labels)
         shape = y[0].shape
     else:
         if isinstance(y, list | tuple) and len({len(p) for p in y if np.ndim(p) > 1}) > 1:
             raise InputError("y holds series of different lengths; pass bourn.Batch(y)")
         y, index = labels.split(y)
-        flat = checks.numbers("y", y)
+        flat = read(y)
         shape, series = flat.shape, len(flat) if flat.ndim == 3 else 1
         form: Literal["stack", "single"] = "stack" if flat.ndim == 3 else "single"
         if flat.ndim == 3:
@@ -217,6 +225,8 @@ def observations(y: Any, size: int) -> tuple[Array, Rows]:
     if len(flat) == 0 or not rows.lengths.all():
         which = "y" if len(flat) == 0 else f"series {rows.lengths.argmin()} of y"
         raise InputError(f"{which} is empty; use a row of NaN for a step with no observation")
+    if raw:
+        return flat, rows
     row = checks.first_row(len(flat), lambda part: np.isinf(flat[part]))
     if row is not None:
         raise InputError(f"y is infinite at {rows.where(row)}; mark a missing value with NaN")

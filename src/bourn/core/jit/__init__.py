@@ -4,7 +4,7 @@ A kernel is ordinary Python over the primitives exported here. It runs as NumPy 
 ``NUMBA_DISABLE_JIT=1``, and compiles for the CPU and for CUDA. See docs/kernels.md.
 """
 
-from bourn.core.jit import lowering  # noqa: F401  (teaches Numba the primitives)
+from bourn.core.jit import emit_lanes, lowering  # noqa: F401  (teaches Numba the primitives)
 from bourn.core.jit.decorators import entry, inline, kernel, specialise
 from bourn.core.jit.layout import Layout, Workspace, bind, matrix
 from bourn.core.jit.primitives import (

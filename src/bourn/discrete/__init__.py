@@ -1,0 +1,1 @@
+"""Hidden Markov models, reciprocal chains and dynamic Bayesian networks."""

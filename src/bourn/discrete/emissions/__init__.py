@@ -1,0 +1,1 @@
+"""Families of emissions. Each hands log-likelihoods to the one recursion."""

@@ -1,0 +1,184 @@
+"""The backward recursion, which turns the forward weights f into smoothed probabilities p::
+
+    p[t, i] = f[t, i] sum over j of A[i, j] p[t + 1, j] / (f[t] A)[j]
+
+It needs no observations and no scale factors, and what it carries is a probability, which can
+underflow without harm.
+"""
+
+import math
+from typing import NamedTuple
+
+from bourn.core.arrays import Array
+from bourn.core.jit import entry, kernel
+from bourn.core.jit.lanes import (
+    WIDTH,
+    any_above,
+    larger,
+    load,
+    load_some,
+    repeated,
+    smaller,
+    splat,
+    store,
+    store_some,
+    where_above,
+)
+from bourn.discrete.kernels.faint import SURE, log_of
+from bourn.discrete.kernels.forward import normalise
+from bourn.discrete.kernels.plan import Columns, log_inflow, times_columns, times_panel
+
+PLAIN, PREDICTED, LATER, RATIO, EARLIER, EXTRA, ROWS = range(7)  # the rows of the workspace
+_DRIFT = 255  # rounding moves the total, so it is reset at each step that has all these bits
+
+
+class Counts(NamedTuple):
+    """The expected number of each move is its entry of `moves`, plus A times that of `panels`."""
+
+    moves: Array
+    panels: Array
+
+
+@kernel
+def _pull_back(columns: Columns, step: int, work: Array, counts: Array) -> None:
+    """The sparse matrix times the ratios."""
+    offsets, sources, values = columns.offsets, columns.sources, columns.values[step]
+    plain, earlier = work[PLAIN], work[EARLIER]
+    for i in range(len(earlier)):
+        earlier[i] = 0.0
+    for j in range(len(offsets) - 1):
+        ratio = work[RATIO, j]
+        if ratio > 0:
+            for k in range(offsets[j], offsets[j + 1]):
+                earlier[sources[k]] += values[k] * ratio
+            if len(counts):
+                for k in range(offsets[j], offsets[j + 1]):
+                    counts[step, k] += plain[sources[k]] * (values[k] * ratio)
+
+
+@kernel
+def _share_faint(columns: Columns, step: int, weights: Array, work: Array, counts: Array) -> None:
+    """Hand back, into `EXTRA`, the probability of the states whose predictions were faint."""
+    for j in range(len(weights)):
+        if work[PREDICTED, j] <= SURE and work[LATER, j] > SURE:
+            inflow = log_inflow(columns, step, weights, j)
+            for k in range(columns.offsets[j], columns.offsets[j + 1]):
+                i = columns.sources[k]
+                flow = log_of(weights[i]) + columns.logs[step, k]
+                share = work[LATER, j] * math.exp(flow - inflow)
+                work[EXTRA, i] += share
+                if len(counts):
+                    counts[step, k] += share
+
+
+@kernel
+def backward(
+    work: Array,
+    columns: Columns,
+    dense: Array,
+    reverse: Array,
+    tape: Array,
+    first: int,
+    stop: int,
+    step: int,
+    counts: Counts,
+) -> None:
+    """Smooth rows `first` to `stop` of `tape` in place. The first of them is at `step`.
+
+    `dense` and `reverse` hold A and its transpose as panels, or are empty, as `counts` may be.
+    """
+    states, width, rows = tape.shape[1], work.shape[1], dense.shape[2]
+    latest = len(columns.values) - 1
+    for t in range(stop - 2, first - 1, -1):
+        now = min(step + t - first, latest)
+        if t == stop - 2 or (t - first) & _DRIFT == _DRIFT:
+            normalise(tape, t + 1, t + 2)
+            for i in range(states):
+                work[LATER, i] = tape[t + 1, i]
+        j = 0
+        while j < width:
+            store(work, j, larger(load_some(tape, t * states + j, states - j, 0.0), 0.0))
+            j += WIDTH
+        if not len(dense):
+            times_columns(columns, now, work[PLAIN], work[PREDICTED])
+        stranded, j = splat(0.0), 0
+        while j < width:
+            if len(dense):
+                predicted = times_panel(work, 0, dense, (now * width + j) * rows, rows)
+                store(work, PREDICTED * width + j, predicted)
+            else:
+                predicted = load(work, PREDICTED * width + j)
+            later = load(work, LATER * width + j)
+            inverse = where_above(predicted, SURE, 1.0 / larger(predicted, SURE), 0.0)
+            store(work, RATIO * width + j, later * inverse)
+            stranded, j = larger(stranded, where_above(predicted, SURE, 0.0, later)), j + WIDTH
+        faint = any_above(stranded, SURE)
+        if faint:
+            _share_faint(columns, now, tape[t], work, counts.moves)
+        if not len(dense):
+            _pull_back(columns, now, work, counts.moves)
+        j = 0
+        while j < width:
+            at = (now * width + j) * rows
+            if len(dense):
+                earlier = times_panel(work, RATIO * width, reverse, at, rows)
+            else:
+                earlier = load(work, EARLIER * width + j)
+            earlier = earlier * load(work, j)
+            if faint:
+                earlier += load(work, EXTRA * width + j)
+                store(work, EXTRA * width + j, splat(0.0))
+            store(work, LATER * width + j, earlier)
+            store_some(tape, t * states + j, states - j, smaller(earlier, 1.0))
+            if len(counts.panels):
+                ratio = load(work, RATIO * width + j)
+                for i in range(states):
+                    place = at + i * WIDTH
+                    gathered = load(counts.panels, place) + repeated(work, i) * ratio
+                    store(counts.panels, place, gathered)
+            j += WIDTH
+    if stop == first + 1:
+        normalise(tape, first, stop)
+
+
+@entry
+def backward_run(
+    work: Array,
+    columns: Columns,
+    dense: Array,
+    reverse: Array,
+    tape: Array,
+    starts: Array,
+    step: int,
+    counts: Counts,
+) -> None:
+    """`backward` on each series."""
+    for s in range(len(starts) - 1):
+        backward(work, columns, dense, reverse, tape, starts[s], starts[s + 1], step, counts)
+
+
+@entry
+def lagged_run(
+    work: Array,
+    columns: Columns,
+    dense: Array,
+    reverse: Array,
+    tape: Array,
+    starts: Array,
+    window: Array,
+    counts: Counts,
+) -> None:
+    """Smooth each row with only as many rows as `window` has, itself included."""
+    for s in range(len(starts) - 1):
+        for t in range(starts[s], starts[s + 1]):
+            length = min(len(window), starts[s + 1] - t)
+            for k in range(length):
+                for i in range(tape.shape[1]):
+                    window[k, i] = tape[t + k, i]
+            backward(work, columns, dense, reverse, window, t - t, length, t - starts[s], counts)
+            last = t + length == starts[s + 1]
+            for k in range(length if last else 1):
+                for i in range(tape.shape[1]):
+                    tape[t + k, i] = window[k, i]
+            if last:
+                break
