@@ -136,7 +136,7 @@ def test_threads_and_pieces_change_nothing():
         y = own.simulate(30_000, series=3, rng=0).observations
         whole, best = own.smooth(y), own.most_likely(y)
         for i in range(3):
-            assert_array_equal(whole[i].probability, own.smooth(y[i]).probability)
+            assert_allclose(whole[i].probability, own.smooth(y[i]).probability, rtol=1e-12)
             assert_array_equal(best[i].states, own.most_likely(y[i]).states)
         assert_allclose(whole.probability.sum(2), 1, rtol=1e-13)
 

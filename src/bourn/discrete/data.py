@@ -67,9 +67,9 @@ class Data:
                     self.seen(start, start + len(part))
                 yield start, Evidence(index[: len(part)], *table[1:])
             return
-        size = min(stop - first, max(_PIECE // max(chain.width, emission.size), 8))
+        size = min(stop - first, max(_PIECE // 2 // max(chain.states, emission.size), 8))
         index, peaks, logs = np.arange(size), np.empty(size), np.empty((size, chain.shown))
-        plain = aligned(size * scaled, chain.width)
+        plain = aligned(size * scaled, chain.states)
         for start in range(first, stop, size):
             end = min(start + size, stop)
             own = logs[: end - start]

@@ -42,7 +42,7 @@ class Stream:
         self._ring[:] = chain.initial
         self._past = np.full((1, sensor.memory, sensor.size), np.nan)
         self._logs = np.zeros((1, chain.states // chain.shown, chain.shown))
-        tables = self._logs.reshape(1, -1), np.zeros(1), aligned(1, chain.width)
+        tables = self._logs.reshape(1, -1), np.zeros(1), aligned(1, chain.states)
         arguments = (
             *(aligned(forward.ROWS, chain.width), chain.columns, chain.dense),
             *(Evidence(np.zeros(1, np.int64), *tables), self._predicted, self._ring),

@@ -58,7 +58,7 @@ def _first_lanes(b: Any, count: Value) -> Any:
 
 def _halving(b: Any, x: Value, join: Callable[[Value, Value], Value]) -> Value:
     for bit in reversed(range(WIDTH.bit_length() - 1)):
-        partners = ir.VectorType(I32, WIDTH)([lane ^ (1 << bit) for lane in range(WIDTH)])
+        partners = ir.VectorType(I32, WIDTH)([k ^ (1 << bit) for k in range(WIDTH)])
         x = join(x, b.shuffle_vector(x, x, partners))
     return b.extract_element(x, I32(0))
 
@@ -78,6 +78,10 @@ def repeated(b: Any, data: Value, at: Value) -> Value:
     return _spread(b, b.load(b.gep(data, [at])))
 
 
+def lane(b: Any, x: Value, which: Value) -> Value:
+    return _spread(b, b.extract_element(x, which))
+
+
 def load(b: Any, data: Value, at: Value) -> Value:
     return b.load(_place(b, data, at), align=8)
 
@@ -94,9 +98,9 @@ def load_some(b: Any, data: Value, at: Value, count: Value, rest: Value) -> Valu
         arguments = _place(b, data, at), I32(8), _mask(b, count), _spread(b, rest)
         return _call(b, f"llvm.masked.load.v{WIDTH}f64.p0", _FLOATS, *arguments)
     x = cgutils.alloca_once_value(b, _spread(b, rest))
-    with _first_lanes(b, count) as lane:
-        entry = b.load(b.gep(data, [b.add(at, lane.index)]))
-        b.store(b.insert_element(b.load(x), entry, lane.index), x)
+    with _first_lanes(b, count) as k:
+        entry = b.load(b.gep(data, [b.add(at, k.index)]))
+        b.store(b.insert_element(b.load(x), entry, k.index), x)
     return b.load(x)
 
 
@@ -105,8 +109,8 @@ def store_some(b: Any, data: Value, at: Value, count: Value, x: Value) -> None:
         arguments = x, _place(b, data, at), I32(8), _mask(b, count)
         _call(b, f"llvm.masked.store.v{WIDTH}f64.p0", ir.VoidType(), *arguments)
         return
-    with _first_lanes(b, count) as lane:
-        b.store(b.extract_element(x, lane.index), b.gep(data, [b.add(at, lane.index)]))
+    with _first_lanes(b, count) as k:
+        b.store(b.extract_element(x, k.index), b.gep(data, [b.add(at, k.index)]))
 
 
 def larger(b: Any, x: Value, y: Value) -> Value:

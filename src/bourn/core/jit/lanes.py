@@ -24,6 +24,11 @@ def repeated(array: Array, at: int) -> Lanes:
     return splat(array.flat[at])
 
 
+def lane(x: Lanes, which: int) -> Lanes:
+    """One lane, in every lane."""
+    return splat(x[which])
+
+
 def load(array: Array, at: int) -> Lanes:
     return array.flat[at + np.arange(WIDTH)]
 

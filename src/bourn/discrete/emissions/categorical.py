@@ -14,7 +14,7 @@ from bourn.discrete.emissions.base import Emission, Outlook, Seen
 from bourn.discrete.free import Lesson
 from bourn.discrete.kernels.densities import count_symbols
 from bourn.discrete.kernels.forward import scale_evidence
-from bourn.discrete.kernels.plan import Evidence, aligned, padded
+from bourn.discrete.kernels.plan import Evidence, aligned
 from bourn.discrete.kernels.sampling import pick_each
 from bourn.discrete.results import Probabilities
 
@@ -48,7 +48,7 @@ class Categorical(Emission):
     def tiled(self, repeats: int) -> Evidence:
         """The tables of evidence, for a chain that has each state that many times."""
         logs = np.tile(self.logs, repeats)
-        peaks, scaled = np.empty(len(logs)), aligned(len(logs), padded(logs.shape[1]))
+        peaks, scaled = np.empty(len(logs)), aligned(*logs.shape)
         scale_evidence(logs, peaks, scaled)
         return Evidence(np.zeros(0, np.int64), logs, peaks, scaled)
 

@@ -10,9 +10,10 @@ import math
 from typing import NamedTuple
 
 from bourn.core.arrays import Array
-from bourn.core.jit import entry, kernel
+from bourn.core.jit import entry, inline, kernel
 from bourn.core.jit.lanes import (
     WIDTH,
+    Lanes,
     any_above,
     larger,
     load,
@@ -26,10 +27,22 @@ from bourn.core.jit.lanes import (
 )
 from bourn.discrete.kernels.faint import SURE, log_of
 from bourn.discrete.kernels.forward import normalise
-from bourn.discrete.kernels.plan import Columns, log_inflow, times_columns, times_panel
+from bourn.discrete.kernels.plan import (
+    Columns,
+    aligned,
+    is_small,
+    log_inflow,
+    times_columns,
+    times_lanes,
+    times_panel,
+)
 
-PLAIN, PREDICTED, LATER, RATIO, EARLIER, EXTRA, ROWS = range(7)  # the rows of the workspace
-_DRIFT = 255  # rounding moves the total, so it is reset at each step that has all these bits
+PLAIN, PREDICTED, LATER, RATIO, EARLIER, EXTRA, STAGED = range(7)  # the rows of the workspace
+_DRIFT = 127  # rounding moves the total, so it is reset at each step that has all these bits
+
+
+def workspace(width: int) -> Array:
+    return aligned(STAGED + (_DRIFT + 1) * (width == WIDTH), width)
 
 
 class Counts(NamedTuple):
@@ -71,6 +84,43 @@ def _share_faint(columns: Columns, step: int, weights: Array, work: Array, count
                     counts[step, k] += share
 
 
+@inline
+def _ratio(later: Lanes, predicted: Lanes) -> tuple[Lanes, Lanes]:
+    """Their ratio where the prediction is sure, and the probability that is left elsewhere."""
+    inverse = where_above(predicted, SURE, 1.0 / larger(predicted, SURE), 0.0)
+    return later * inverse, where_above(predicted, SURE, 0.0, later)
+
+
+@inline
+def _gather(panels: Array, at: int, work: Array, states: int, ratio: Lanes) -> None:
+    for i in range(states):
+        store(panels, at + i * WIDTH, load(panels, at + i * WIDTH) + repeated(work, i) * ratio)
+
+
+@kernel
+def _sprint(
+    work: Array, dense: Array, reverse: Array, tape: Array, t: int, goal: int, panels: Array
+) -> int:
+    """Steps of `backward` from `t` down to `goal`, or to one that needs care. Returns the next."""
+    states, later = tape.shape[1], load(work, LATER * WIDTH)
+    for k in range(goal, t + 1):  # read ahead, as a row's lanes overlap the one just written
+        plain = larger(load_some(tape, k * states, states, 0.0), 0.0)
+        store(work, (STAGED + k - goal) * WIDTH, plain)
+    while t >= goal:
+        plain = load(work, (STAGED + t - goal) * WIDTH)
+        ratio, left = _ratio(later, times_lanes(plain, dense))
+        if any_above(left, SURE):
+            break
+        later = plain * times_lanes(ratio, reverse)
+        store_some(tape, t * states, states, smaller(later, 1.0))
+        if len(panels):
+            store(work, PLAIN, plain)
+            _gather(panels, t - t, work, states, ratio)
+        t -= 1
+    store(work, LATER * WIDTH, later)
+    return t
+
+
 @kernel
 def backward(
     work: Array,
@@ -88,14 +138,18 @@ def backward(
     `dense` and `reverse` hold A and its transpose as panels, or are empty, as `counts` may be.
     """
     states, width, rows = tape.shape[1], work.shape[1], dense.shape[2]
-    latest = len(columns.values) - 1
-    for t in range(stop - 2, first - 1, -1):
-        now = min(step + t - first, latest)
+    latest, t, faint = len(columns.values) - 1, stop - 2, False
+    while t >= first:
         if t == stop - 2 or (t - first) & _DRIFT == _DRIFT:
-            normalise(tape, t + 1, t + 2)
+            normalise(tape, t + 1)
             for i in range(states):
                 work[LATER, i] = tape[t + 1, i]
-        j = 0
+        if is_small(dense) and not faint:
+            goal = first + ((t - first) & ~_DRIFT)
+            t = _sprint(work, dense, reverse, tape, t, goal, counts.panels)
+            if t < goal:
+                continue
+        now, j = min(step + t - first, latest), 0
         while j < width:
             store(work, j, larger(load_some(tape, t * states + j, states - j, 0.0), 0.0))
             j += WIDTH
@@ -108,10 +162,9 @@ def backward(
                 store(work, PREDICTED * width + j, predicted)
             else:
                 predicted = load(work, PREDICTED * width + j)
-            later = load(work, LATER * width + j)
-            inverse = where_above(predicted, SURE, 1.0 / larger(predicted, SURE), 0.0)
-            store(work, RATIO * width + j, later * inverse)
-            stranded, j = larger(stranded, where_above(predicted, SURE, 0.0, later)), j + WIDTH
+            ratio, left = _ratio(load(work, LATER * width + j), predicted)
+            store(work, RATIO * width + j, ratio)
+            stranded, j = larger(stranded, left), j + WIDTH
         faint = any_above(stranded, SURE)
         if faint:
             _share_faint(columns, now, tape[t], work, counts.moves)
@@ -131,14 +184,11 @@ def backward(
             store(work, LATER * width + j, earlier)
             store_some(tape, t * states + j, states - j, smaller(earlier, 1.0))
             if len(counts.panels):
-                ratio = load(work, RATIO * width + j)
-                for i in range(states):
-                    place = at + i * WIDTH
-                    gathered = load(counts.panels, place) + repeated(work, i) * ratio
-                    store(counts.panels, place, gathered)
+                _gather(counts.panels, at, work, states, load(work, RATIO * width + j))
             j += WIDTH
+        t -= 1
     if stop == first + 1:
-        normalise(tape, first, stop)
+        normalise(tape, first)
 
 
 @entry

@@ -8,7 +8,7 @@ if the sum is at least `SURE` they could not have changed it, and otherwise it i
 import math
 
 from bourn.core.jit import inline
-from bourn.core.jit.lanes import Lanes, larger, times_two_to, where_above
+from bourn.core.jit.lanes import Lanes, larger, splat, times_two_to, where_above
 
 FLOOR = 1e-280
 LOG_FLOOR = math.log(FLOOR)
@@ -46,7 +46,8 @@ def exp_lanes(log: Lanes) -> Lanes:
     x = larger(log, LOG_FLOOR)
     power = (x * (1 / math.log(2)) + _ROUNDER) - _ROUNDER
     rest = (x - power * _LN2_HIGH) - power * _LN2_LOW
-    series = rest * _SERIES[0] + _SERIES[1]
-    for k in range(2, len(_SERIES)):
-        series = series * rest + _SERIES[k]
+    square, odd, even = rest * rest, splat(_SERIES[0]), splat(_SERIES[1])
+    for k in range(2, len(_SERIES), 2):
+        odd, even = odd * square + _SERIES[k], even * square + _SERIES[k + 1]
+    series = odd * rest + even
     return where_above(log, LOG_FLOOR, times_two_to(series, power), 0.0)

@@ -7,7 +7,7 @@ step would set the pace.
 import math
 
 from bourn.core.arrays import Array
-from bourn.core.jit import entry, kernel
+from bourn.core.jit import entry, inline, kernel
 from bourn.core.jit.lanes import (
     WIDTH,
     any_above,
@@ -22,26 +22,59 @@ from bourn.core.jit.lanes import (
     total,
 )
 from bourn.discrete.kernels.faint import FLOOR, SURE, exp_lanes, log_of, weight_of
-from bourn.discrete.kernels.plan import Columns, Evidence, log_inflow, times_columns, times_panel
+from bourn.discrete.kernels.plan import (
+    Columns,
+    Evidence,
+    is_small,
+    log_inflow,
+    times_columns,
+    times_lanes,
+    times_panel,
+)
 
-PLAIN, PREDICTED, WEIGHTS, FOLLOWING, ROWS = range(5)  # the rows of the workspace
-_SMALL = 1e-30
+PLAIN, PREDICTED, FORMER, WEIGHTS, ROWS = range(5)  # the rows of the workspace
+_SMALL = 1e-60
+_BLOCK = 256
 
 
 @entry
 def scale_evidence(logs: Array, peaks: Array, scaled: Array) -> None:
     """Fill in the other tables of an `Evidence`."""
-    states, width = logs.shape[1], scaled.shape[1]
+    states = logs.shape[1]
     for t in range(len(logs)):
-        top = splat(-math.inf)
-        for j in range(0, width, WIDTH):
-            top = larger(top, load_some(logs, t * states + j, states - j, -math.inf))
-        peak = largest(top)
-        peaks[t] = peak if peak > -math.inf else 0.0
-    for j in range(0, width, WIDTH):
-        for t in range(len(logs)):
-            log = load_some(logs, t * states + j, states - j, -math.inf)
-            store(scaled, t * width + j, exp_lanes(log - peaks[t]))
+        top, j = load_some(logs, t * states, states, -math.inf), WIDTH
+        while j < states:
+            top, j = larger(top, load_some(logs, t * states + j, states - j, -math.inf)), j + WIDTH
+        peak, j = largest(top), 0
+        peak = peaks[t] = peak if peak > -math.inf else 0.0
+        while j < states:
+            log = load_some(logs, t * states + j, states - j, 0.0)
+            store_some(scaled, t * states + j, states - j, log - peak)
+            j += WIDTH
+    for at in range(0, logs.size, WIDTH):
+        store_some(
+            scaled, at, logs.size - at, exp_lanes(load_some(scaled, at, logs.size - at, 0.0))
+        )
+
+
+@kernel
+def _sprint(
+    work: Array, dense: Array, evidence: Evidence, first: int, stop: int, tape: Array
+) -> tuple[int, float]:
+    """Steps of `forward`, up to one that needs care. Returns that, and the gain in log scale."""
+    states, predicted, scale = evidence.logs.shape[1], load(work, PREDICTED * WIDTH), 0.0
+    t = first
+    while t < stop:
+        row = evidence.which[t]
+        weights = predicted * load_some(evidence.scaled, row * states, states, 0.0)
+        following = times_lanes(weights, dense)
+        if any_above(SURE, following) or not any_above(weights, _SMALL):
+            break
+        if len(tape):
+            store_some(tape, t * states, states, weights)
+        predicted, scale, t = following, scale + evidence.peaks[row], t + 1
+    store(work, PREDICTED * WIDTH, predicted)
+    return t, scale
 
 
 @kernel
@@ -49,9 +82,7 @@ def _recover(work: Array, logs: Array, peak: float) -> None:
     """The weights of this step, with the faint ones that the plain product lost."""
     for i in range(len(logs)):
         weight = work[PLAIN, i]
-        work[WEIGHTS, i] = (
-            weight if weight >= FLOOR else log_of(work[PREDICTED, i]) + (logs[i] - peak)
-        )
+        work[WEIGHTS, i] = weight if weight >= FLOOR else log_of(work[FORMER, i]) + (logs[i] - peak)
 
 
 @kernel
@@ -88,15 +119,21 @@ def forward(
     step, and the entry that it stopped at: one before `stop` is impossible.
     """
     states, width, rows = evidence.logs.shape[1], work.shape[1], dense.shape[2]
-    scale, latest = 0.0, len(columns.values) - 1
-    for t in range(first, stop):
+    scale, latest, t = 0.0, len(columns.values) - 1, first
+    recovered = True
+    while t < stop:
+        if is_small(dense) and not recovered and not len(scales):
+            t, gain = _sprint(work, dense, evidence, t, stop - 1, tape)
+            scale += gain
         row, now = evidence.which[t], min(step + t - first, latest)
         scale += evidence.peaks[row]
         high, j = splat(0.0), 0
         while j < width:
-            weights = larger(load(work, PREDICTED * width + j), 0.0)
-            weights = weights * load(evidence.scaled, row * width + j)
+            predicted = load(work, PREDICTED * width + j)
+            weights = load_some(evidence.scaled, row * states + j, states - j, 0.0)
+            weights *= larger(predicted, 0.0)
             store(work, j, weights)
+            store(work, FORMER * width + j, predicted)
             if len(tape):
                 store_some(tape, t * states + j, states - j, weights)
             high, j = larger(high, weights), j + WIDTH
@@ -110,25 +147,23 @@ def forward(
             low, j = splat(1.0), 0
             while j < width:
                 following = times_panel(work, 0, dense, (now * width + j) * rows, rows)
-                store(work, FOLLOWING * width + j, following)
+                store(work, PREDICTED * width + j, following)
                 low, j = smaller(low, following), j + WIDTH
         else:
-            low = times_columns(columns, now, work[PLAIN], work[FOLLOWING])
+            low = times_columns(columns, now, work[PLAIN], work[PREDICTED])
         if any_above(SURE, low):
             if not recovered:
                 _recover(work, evidence.logs[row], evidence.peaks[row])
             recovered = True
             for i in range(states):
-                if work[FOLLOWING, i] < SURE:
-                    work[FOLLOWING, i] = weight_of(log_inflow(columns, now, work[WEIGHTS], i))
-        j = 0
-        while j < width:
-            store(work, PREDICTED * width + j, load(work, FOLLOWING * width + j))
-            if recovered and len(tape):
-                store_some(tape, t * states + j, states - j, load(work, WEIGHTS * width + j))
-            j += WIDTH
+                if work[PREDICTED, i] < SURE:
+                    work[PREDICTED, i] = weight_of(log_inflow(columns, now, work[WEIGHTS], i))
+        if recovered and len(tape):
+            for i in range(states):
+                tape[t, i] = work[WEIGHTS, i]
         if len(scales):
             scales[t] = scale
+        t += 1
     return scale, stop
 
 
@@ -168,27 +203,24 @@ def forward_run(
             log_likelihood[s] += math.log(mass)
 
 
-@kernel
-def normalise(tape: Array, first: int, stop: int) -> None:
-    """Turn those rows of weights into probabilities."""
+@inline
+def normalise(tape: Array, t: int) -> None:
+    """Turn a row of weights into probabilities."""
     states = tape.shape[1]
-    for t in range(first, stop):
-        mass = 0.0
-        if states < WIDTH:  # lanes would wait for the store to the row before, which they overlap
-            for i in range(states):
-                mass += max(tape[t, i], 0.0)
-            for i in range(states):
-                tape[t, i] = max(tape[t, i], 0.0) / mass
-            continue
-        masses = splat(0.0)
-        for j in range(0, states, WIDTH):
-            masses += larger(load_some(tape, t * states + j, states - j, 0.0), 0.0)
-        mass = total(masses)
-        for j in range(0, states, WIDTH):
-            weights = larger(load_some(tape, t * states + j, states - j, 0.0), 0.0)
-            store_some(tape, t * states + j, states - j, weights / mass)
+    masses, j = splat(0.0), 0
+    while j < states:
+        masses += larger(load_some(tape, t * states + j, states - j, 0.0), 0.0)
+        j += WIDTH
+    mass, j = total(masses), 0
+    while j < states:
+        weights = larger(load_some(tape, t * states + j, states - j, 0.0), 0.0)
+        store_some(tape, t * states + j, states - j, weights / mass)
+        j += WIDTH
 
 
 @entry
 def normalise_run(tape: Array) -> None:
-    normalise(tape, 0, len(tape))
+    for block in range(0, len(tape), _BLOCK):
+        for offset in range(WIDTH):  # a row's lanes overlap the next rows, which would wait for it
+            for t in range(block + offset, min(block + _BLOCK, len(tape)), WIDTH):
+                normalise(tape, t)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bourn.core.arrays import Array
 from bourn.core.jit import inline, kernel
-from bourn.core.jit.lanes import WIDTH, Lanes, load, repeated, splat
+from bourn.core.jit.lanes import WIDTH, Lanes, lane, load, repeated, splat
 from bourn.discrete.kernels.faint import add_log, log_of
 
 GROUP = 4  # the rows of a panel come in groups of this many
@@ -31,7 +31,7 @@ class Evidence(NamedTuple):
     which: Array
     logs: Array  # (rows, states)
     peaks: Array  # the largest of each row; 0 where nothing is possible
-    scaled: Array  # exp(logs - peaks), in whole lanes; zero where that would be faint
+    scaled: Array  # exp(logs - peaks), or zero where that would be faint
 
 
 def padded(states: int) -> int:
@@ -70,6 +70,23 @@ def times_panel(vectors: Array, start: int, matrix: Array, at: int, rows: int) -
         d += repeated(vectors, start + i + 3) * load(matrix, at + (i + 3) * WIDTH)
         i += GROUP
     return (a + b) + (c + d)
+
+
+@inline
+def times_lanes(x: Lanes, matrix: Array) -> Lanes:
+    """The same for a matrix that is one panel, and a vector that never leaves its register."""
+    a = lane(x, 0) * load(matrix, 0) + lane(x, 1) * load(matrix, WIDTH)
+    b = lane(x, 2) * load(matrix, 2 * WIDTH) + lane(x, 3) * load(matrix, 3 * WIDTH)
+    if matrix.shape[2] > GROUP:
+        a += lane(x, 4) * load(matrix, 4 * WIDTH) + lane(x, 5) * load(matrix, 5 * WIDTH)
+        b += lane(x, 6) * load(matrix, 6 * WIDTH) + lane(x, 7) * load(matrix, 7 * WIDTH)
+    return a + b
+
+
+@inline
+def is_small(dense: Array) -> bool:
+    """Is it one panel for all steps? The recursions then *sprint* through the ordinary steps."""
+    return bool(dense.shape[0] == 1 and dense.shape[1] == 1)
 
 
 @kernel

@@ -3,10 +3,12 @@
 import math
 
 from bourn.core.arrays import Array
-from bourn.core.jit import entry, kernel
+from bourn.core.jit import entry, inline, kernel
 from bourn.core.jit.lanes import (
     WIDTH,
+    Lanes,
     any_above,
+    lane,
     larger,
     load,
     load_some,
@@ -15,7 +17,7 @@ from bourn.core.jit.lanes import (
     store,
     where_above,
 )
-from bourn.discrete.kernels.plan import GROUP, Columns
+from bourn.discrete.kernels.plan import GROUP, Columns, is_small
 
 SCORES, PREDICTED, ROWS = range(3)  # the rows of the workspace
 _FAR = 4096.0  # scores are brought back to zero from this far, where they begin to lose digits
@@ -50,6 +52,41 @@ def _best_sources(columns: Columns, step: int, work: Array, pointers: Array) -> 
         work[PREDICTED, j], pointers[j] = best, source
 
 
+@inline
+def _best_of(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> tuple[Lanes, Lanes]:
+    """The largest, and the number of the first that is."""
+    left, right = larger(a, b), larger(c, d)
+    firsts, seconds = where_above(b, a, 1.0, 0.0), where_above(d, c, 3.0, 2.0)
+    return larger(left, right), where_above(right, left, seconds, firsts)
+
+
+@inline
+def _is_far(scores: Lanes) -> bool:
+    return any_above(scores, _FAR) or not any_above(scores, -_FAR)
+
+
+@kernel
+def _sprint(
+    work: Array, dense: Array, index: Array, logs: Array, t: int, stop: int, pointers: Array
+) -> int:
+    """Steps of `ascend` for one group of states, up to one that needs care. Returns that."""
+    states, predicted = logs.shape[1], load(work, PREDICTED * WIDTH)
+    while t < stop:
+        scores = predicted + load_some(logs, index[t] * states, states, -math.inf)
+        if _is_far(scores):
+            break
+        predicted, source = _best_of(
+            lane(scores, 0) + load(dense, 0),
+            lane(scores, 1) + load(dense, WIDTH),
+            lane(scores, 2) + load(dense, 2 * WIDTH),
+            lane(scores, 3) + load(dense, 3 * WIDTH),
+        )
+        store(pointers, t * WIDTH, source)
+        t += 1
+    store(work, PREDICTED * WIDTH, predicted)
+    return t
+
+
 @kernel
 def ascend(
     work: Array,
@@ -64,8 +101,11 @@ def ascend(
 ) -> tuple[float, int]:
     """As `forward`, with panels of logarithms. ``pointers[t, j]`` is the best way into state j."""
     states, width, rows = logs.shape[1], work.shape[1], dense.shape[2]
-    scale, latest = 0.0, len(columns.values) - 1
-    for t in range(first, stop):
+    scale, latest, t = 0.0, len(columns.values) - 1, first - 1
+    while t + 1 < stop:
+        t += 1
+        if is_small(dense) and rows == GROUP:
+            t = _sprint(work, dense, index, logs, t, stop - 1, pointers)
         row, now = index[t], min(step + t - first, latest)
         high, j = splat(-math.inf), 0
         while j < width:
@@ -74,7 +114,7 @@ def ascend(
             )
             store(work, j, scores)
             high, j = larger(high, scores), j + WIDTH
-        if any_above(high, _FAR) or not any_above(high, -_FAR):
+        if _is_far(high):
             scale += _recentre(work, logs[row])
             if scale == -math.inf:
                 return scale, t
@@ -90,11 +130,7 @@ def ascend(
                 b = repeated(work, i + 1) + load(dense, at + (i + 1) * WIDTH)
                 c = repeated(work, i + 2) + load(dense, at + (i + 2) * WIDTH)
                 d = repeated(work, i + 3) + load(dense, at + (i + 3) * WIDTH)
-                left, right = larger(a, b), larger(c, d)
-                within = where_above(
-                    right, left, where_above(d, c, 3.0, 2.0), where_above(b, a, 1.0, 0.0)
-                )
-                score = larger(left, right)
+                score, within = _best_of(a, b, c, d)
                 source = where_above(score, best, group + within, source)
                 best, group, i = larger(best, score), group + GROUP, i + GROUP
             store(work, width + j, best)
