@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bourn.core.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from bourn import emissions, motion, tracks
+    from bourn import emissions, motion, nodes, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
     from bourn.cm.structure import classify
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from bourn.core.batch import Batch
     from bourn.core.gaussian import Conditional, Gaussian
     from bourn.discrete.hmm import HMM
+    from bourn.discrete.networks.dbn import DBN
+    from bourn.discrete.reciprocal import ReciprocalChain
     from bourn.gaussian.continuous import ContinuousLinear
     from bourn.gaussian.discrete import LinearGaussian
     from bourn.gaussian.fitting import fit_model
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CM",
+    "DBN",
     "HMM",
     "Batch",
     "Bridge",
@@ -34,12 +37,14 @@ __all__ = [
     "Gaussian",
     "InputError",
     "LinearGaussian",
+    "ReciprocalChain",
     "Waypoints",
     "classify",
     "emissions",
     "fit_model",
     "load",
     "motion",
+    "nodes",
     "save",
     "tracks",
 ]
@@ -50,9 +55,11 @@ _HOMES = {
     "CM": "cm.model",
     "Conditional": "core.gaussian",
     "ContinuousLinear": "gaussian.continuous",
+    "DBN": "discrete.networks.dbn",
     "Gaussian": "core.gaussian",
     "HMM": "discrete.hmm",
     "LinearGaussian": "gaussian.discrete",
+    "ReciprocalChain": "discrete.reciprocal",
     "Waypoints": "cm.waypoints",
     "classify": "cm.structure",
     "fit_model": "gaussian.fitting",

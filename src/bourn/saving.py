@@ -32,10 +32,13 @@ _MAKERS = {
     "CM.induced": "cm.model:CM.induced",
     "Conditional": "core.gaussian:Conditional",
     "ContinuousLinear": "gaussian.continuous:ContinuousLinear",
+    "DBN": "discrete.networks.dbn:DBN",
+    "DBN.stream": "discrete.networks.stream:resume",
     "Gaussian": "core.gaussian:Gaussian",
     "HMM": "discrete.hmm:HMM",
     "HMM.stream": "discrete.stream:resume",
     "LinearGaussian": "gaussian.discrete:LinearGaussian",
+    "ReciprocalChain": "discrete.reciprocal:ReciprocalChain",
     "Stream": "gaussian.stream:resume",
     "Traffic": "tracks.traffic:Traffic",
     "Waypoints": "cm.waypoints:Waypoints",
@@ -48,6 +51,8 @@ _MAKERS = {
     "emissions.Poisson": "discrete.emissions.exponential:Poisson",
     "emissions.Product": "discrete.emissions.composite:Product",
     "emissions.VonMises": "discrete.emissions.exponential:VonMises",
+    "nodes.Linear": "discrete.networks.nodes:Linear",
+    "nodes.Table": "discrete.networks.nodes:Table",
     "sparse": "discrete.laws:compressed_rows",
 }
 _NAMES = {f"bourn.{home}": name for name, home in _MAKERS.items()}

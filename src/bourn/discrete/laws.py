@@ -42,8 +42,8 @@ def is_sparse(values: Any) -> bool:
     return hasattr(values, "tocsr")
 
 
-def sparse_table(name: str, values: Any) -> Any:
-    """`table`, as a read-only SciPy array of compressed rows."""
+def sparse_table(name: str, values: Any, *, joint: bool = False) -> Any:
+    """`table`, as a read-only SciPy array of compressed rows. A `joint` one adds up to 1 in all."""
     from scipy.sparse import csr_array
 
     if not is_sparse(values) or values.ndim != 2 or values.dtype.kind not in "biuf":
@@ -56,7 +56,8 @@ def sparse_table(name: str, values: Any) -> Any:
         raise InputError(
             f"{name}[{rows[k]}, {matrix.indices[k]}] is {matrix.data[k]:g}, not a probability"
         )
-    matrix.data /= _divisors(name, np.bincount(rows, matrix.data, matrix.shape[0]))[rows]
+    sums = np.bincount(rows, matrix.data, matrix.shape[0])
+    matrix.data /= _divisors(name, np.array(sums.sum())) if joint else _divisors(name, sums)[rows]
     for part in matrix.data, matrix.indices, matrix.indptr:
         part.setflags(write=False)
     return matrix
@@ -107,7 +108,7 @@ def names(name: str, given: Any, count: int) -> tuple[str, ...] | None:
     return own
 
 
-def coded(name: str, values: Any, states: Sequence[str] | None) -> Any:
+def coded(name: str, values: Any, states: Sequence[str] | None, steps: Any = None) -> Any:
     """Names of states as their numbers, with NaN for None. Data that are numbers pass through."""
     if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
         return values
@@ -118,10 +119,10 @@ def coded(name: str, values: Any, states: Sequence[str] | None) -> Any:
         return checks.numbers(name, values)
     if hasattr(values, "isna"):
         array = np.where(values.isna(), np.array(None), array)
-    numbers, out = {state: k for k, state in enumerate(states or ())}, np.empty(array.shape)
-    for where, value in np.ndenumerate(array):
-        if isinstance(value, str) and value not in numbers:
-            known = f"one of {', '.join(states)}" if states else "a number, as no names were given"
-            raise InputError(f"{name} is {value!r} at step {where[0] if where else 0}, not {known}")
-        out[where] = numbers[value] if isinstance(value, str) else checks.numbers(name, value)
-    return out
+    numbers = {state: k for k, state in enumerate(states or ())}
+    flat = [numbers.get(value, value) if isinstance(value, str) else value for value in array.flat]
+    for k in (k for k, value in enumerate(flat) if isinstance(value, str)):
+        known = f"one of {', '.join(states)}" if states else "a number, as no names were given"
+        step = k if steps is None else steps[k * len(steps) // len(flat)]
+        raise InputError(f"{name} is {flat[k]!r} at step {step}, not {known}")
+    return checks.numbers(name, flat).reshape(array.shape)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bourn.core.arrays import Array, frozen
+from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.core.jit import spread
 from bourn.core.series import Rows
@@ -70,7 +70,6 @@ def weigh(
     data: Data,
     *,
     keep: bool = True,
-    initial: Array | None = None,
     scales: Array = NO_SCALES,
     then: Callable[[Array, Array, int], None] | None = None,
 ) -> Outcome:
@@ -81,7 +80,7 @@ def weigh(
     """
     starts = data.rows.starts
     out = outcome(data.rows, allocate(data.rows.total, chain.states) if keep else NO_TAPE)
-    model = chain.initial if initial is None else frozen(initial), chain.columns, chain.dense
+    model = chain.initial, chain.columns, chain.dense
 
     def task(first: int, last: int) -> None:
         work = aligned(forward.ROWS, chain.width)
@@ -96,6 +95,16 @@ def weigh(
 
     _share(task, chain, data)
     return out
+
+
+def log_weights(chain: Chain, data: Data) -> Array:
+    """The log density of each state together with the data so far."""
+    scales = np.full(data.rows.total, -np.inf)
+    logs = weigh(chain, data, scales=scales).values
+    logs[scales == -np.inf] = 0.0
+    with np.errstate(divide="ignore"):
+        np.log(logs, out=logs, where=logs >= 0)
+    return np.asarray(logs + scales[:, None])
 
 
 def smooth_weights(
@@ -138,12 +147,12 @@ def expect(chain: Chain, data: Data) -> tuple[Outcome, Array]:
     return out, np.sum([chain.expected_moves(counts[share]) for share in sorted(counts)], axis=0)
 
 
-def decode(chain: Chain, data: Data, initial: Array | None = None) -> Outcome:
+def decode(chain: Chain, data: Data) -> Outcome:
     """The most probable path of each series, and its joint log density with the data."""
     starts, kind = data.rows.starts, np.uint8 if chain.states <= 256 else np.int32
     pointers = allocate(data.rows.total, chain.width, kind)
     out = outcome(data.rows, np.empty(data.rows.total, np.int64))
-    model = laws.log(chain.initial) if initial is None else initial, chain.columns, chain.log_dense
+    model = laws.log(chain.initial), chain.columns, chain.log_dense
 
     def task(first: int, last: int) -> None:
         work = aligned(viterbi.ROWS, chain.width)

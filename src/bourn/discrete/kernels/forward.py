@@ -122,7 +122,7 @@ def forward(
     scale, latest, t = 0.0, len(columns.values) - 1, first
     recovered = True
     while t < stop:
-        if is_small(dense) and not recovered and not len(scales):
+        if is_small(dense) and not recovered:
             t, gain = _sprint(work, dense, evidence, t, stop - 1, tape)
             scale += gain
         row, now = evidence.which[t], min(step + t - first, latest)
@@ -137,7 +137,7 @@ def forward(
             if len(tape):
                 store_some(tape, t * states + j, states - j, weights)
             high, j = larger(high, weights), j + WIDTH
-        recovered = not any_above(high, _SMALL)
+        recovered = len(scales) > 0 or not any_above(high, _SMALL)
         if recovered:
             _recover(work, evidence.logs[row], evidence.peaks[row])
             scale += _rescale(work, states)
@@ -193,6 +193,8 @@ def forward_run(
                 work[PREDICTED, i] = initial[i]
         step = first - starts[s]
         scale, reached = forward(work, columns, dense, evidence, first, stop, step, tape, scales)
+        for t in range(first, min(reached, len(scales))):
+            scales[t] += log_likelihood[s]
         log_likelihood[s] += scale
         if reached < stop:
             impossible[s] = reached - starts[s]

@@ -1,0 +1,5 @@
+"""The nodes of a `bourn.DBN`. See docs/networks.md."""
+
+from bourn.discrete.networks.nodes import Linear, Node, Table
+
+__all__ = ["Linear", "Node", "Table"]
