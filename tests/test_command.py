@@ -1,8 +1,12 @@
 """The `bourn` command, as a user runs it."""
 
+import contextlib
 import io
+import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import polars as pl
@@ -77,7 +81,9 @@ def test_the_flags_for_reading_reach_the_reader(run, saved):
 
 
 def test_every_command_that_reads_tracks_has_every_option_of_the_reader():
-    for name, command in typer.main.get_command(app).commands.items():
+    commands = typer.main.get_command(app).commands
+    for name in commands.keys() - {"field"}:
+        command = commands[name]
         missing = Reading.__annotations__.keys() - {parameter.name for parameter in command.params}
         assert bool(missing) == (name == "simulate")
         assert f"bourn {name}" in command.epilog
@@ -96,6 +102,7 @@ def test_every_command_that_reads_tracks_has_every_option_of_the_reader():
         (["simulate", "-o", "old.csv", "--destinations", "no/p.csv"], "there is no folder no"),
         (["smooth", TRACKS, "-o", "out.txt"], "end its name with .csv, .tsv, .parquet"),
         (["smooth", ".", "-o", "old.csv"], "already an input or an output"),
+        (["smooth", TRACKS, "--report", "old.csv"], "end the name old.csv with .html"),
         (["trips", "absent.csv", "-o", "t.gpx"], "a list of trips has no positions"),
         (["predict", "absent.csv", "-o", "t.geojson"], "only with --ahead or --at"),
     ],
@@ -121,6 +128,61 @@ def test_a_write_that_is_cut_short_leaves_every_output_as_it_was(failure, tmp_pa
             *[pl.DataFrame({"a": [1]})] * 2
         )
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old.csv": "precious"}
+
+
+def test_every_command_writes_its_report(run, tmp_path):
+    bourn.tracks.write(bourn.tracks.simulate(40, complete=True)[0], tmp_path / "trips.parquet")
+    for title, words in {
+        "Smoothed tracks": ["smooth", TRACKS, "--every", "30s", "--max-gap", "2min"],
+        "Stops": ["stops", TRACKS],
+        "Trips": ["trips", TRACKS],
+        "Learned routes": ["fit", "trips.parquet", "-o", "m.bourn"],
+        "Predictions": ["predict", TRACKS, "--model", "m.bourn", "--id", "track"],
+        "Evaluation": ["evaluate", "trips.parquet"],
+    }.items():
+        done = run(*words, "--report", "page.html")
+        assert (done.returncode, "\x1b" in done.stderr) == (0, False), done.stderr
+        assert title in (tmp_path / "page.html").read_text()[:2000]
+
+
+STUCK = """
+import hashlib, sys, polars, bourn.cli
+def write(table, file):
+    file.write(b"half")
+    hashlib.pbkdf2_hmac("sha256", b"", b"", 2 * 10**9)  # minutes in one call, deaf to signals
+polars.DataFrame.write_parquet = write
+sys.argv[1:] = ["simulate", "-o", "old.parquet"]
+bourn.cli.main()
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals and a pseudo-terminal")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_long_work_shows_a_bar_and_stops_when_told(name, tmp_path):
+    (tmp_path / "old.parquet").write_text("precious")
+    screen, terminal = os.openpty()
+    process = subprocess.Popen(
+        [sys.executable, "-c", STUCK],
+        cwd=tmp_path,
+        stderr=terminal,
+        env=os.environ | {"TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    os.close(terminal)
+    with os.fdopen(screen, "rb", buffering=0) as screen:
+        shown = b""
+        while b"Writing" not in shown:
+            shown += screen.read(1000)
+        while len(list(tmp_path.iterdir())) < 2:
+            time.sleep(0.01)
+        process.send_signal(getattr(signal, name))
+        assert process.wait(20) == 128 + getattr(signal, name)
+        with contextlib.suppress(OSError):
+            while more := screen.read(1000):
+                shown += more
+    assert b"Traceback" not in shown
+    assert shown.rfind(b"\x1b[?25h") > shown.rfind(b"\x1b[?25l")  # the cursor is back
+    assert {p.name: p.read_text() for p in tmp_path.iterdir()} == {"old.parquet": "precious"}
 
 
 def test_ids_stay_text_in_a_spreadsheet_and_in_a_terminal(tmp_path, capsys):

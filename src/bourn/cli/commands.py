@@ -37,6 +37,10 @@ Output = Annotated[
         help="A .csv, .tsv, .parquet, .geojson or .gpx file; else standard output.",
     ),
 ]
+Report = Annotated[
+    Path | None,
+    Option(metavar="OUT.html", help="Also write a page to explore, which works offline."),
+]
 Motion = Annotated[
     Literal["constant-velocity", "integrated-ou"] | None, _model_option("How the tracks move.")
 ]
@@ -78,7 +82,7 @@ def _options(
 @app.command(
     epilog=_examples(
         "smooth ais.csv --every 30s -o clean.parquet",
-        "smooth rides/ -o rides.geojson",
+        "smooth rides/ -o rides.geojson --report rides.html",
         "smooth log.xlsx --id Boat --dates day-first --timezone Europe/Oslo",
         "smooth survey.csv --lon East --lat North --crs EPSG:32633 -o survey.gpx",
     )
@@ -90,26 +94,28 @@ def smooth(
     every: Annotated[
         str | None, Option(metavar="DURATION", help="Resample, as in 30s; else a row for each fix.")
     ] = None,
+    max_gap: Annotated[
+        str | None,
+        Option(
+            metavar="DURATION",
+            help="A longer silence ends a segment; else an hour, or 20 of the track's intervals.",
+        ),
+    ] = None,
     model: ModelFile = None,
     output: Output = None,
+    report: Report = None,
     motion: Motion = None,
     noise: Noise = None,
     intensity: Intensity = None,
     timescale: Timescale = None,
 ) -> None:
     """Clean tracks, fill their gaps and flag their outliers."""
-    outputs = Outputs([output], inputs=[*tracks, model])
-    outputs.write(
-        bourn.tracks.smooth(
-            outputs.read(tracks, reading),
-            every=every,
-            model=model,
-            motion=motion,
-            noise=noise,
-            intensity=intensity,
-            timescale=timescale,
-        )
-    )
+    outputs = Outputs([output], [*tracks, model], report)
+    given = outputs.read(tracks, reading)
+    options: dict[str, Any] = {"every": every, "max_gap": max_gap, "model": model}
+    options |= {"motion": motion, "noise": noise, "intensity": intensity, "timescale": timescale}
+    table = bourn.tracks.smooth(given, **options)
+    outputs.write(table, page=lambda: bourn.tracks.report.of_smooth(given, table, **options))
 
 
 @app.command(
@@ -121,15 +127,17 @@ def stops(
     reading: Flags,
     destinations: Places = None,
     output: Output = None,
+    report: Report = None,
     radius: Radius = None,
     dwell: Dwell = None,
 ) -> None:
     """List where each track stayed, and for how long."""
-    outputs = Outputs([output], inputs=[*tracks, destinations])
+    outputs = Outputs([output], [*tracks, destinations], report)
     given = outputs.read(tracks, reading, timed=False)
-    outputs.write(
-        bourn.tracks.stops(given, destinations=destinations, radius=radius, dwell=dwell, **reading)
+    table = bourn.tracks.stops(
+        given, destinations=destinations, radius=radius, dwell=dwell, **reading
     )
+    outputs.write(table, page=lambda: bourn.tracks.report.of_stops(given, table))
 
 
 @app.command(
@@ -143,15 +151,18 @@ def trips(
     reading: Flags,
     destinations: Places = None,
     output: Output = None,
+    report: Report = None,
     radius: Radius = None,
     dwell: Dwell = None,
 ) -> None:
     """List the trips between stops: from where, to where, how far and how long."""
-    outputs = Outputs([output], inputs=[*tracks, destinations])
+    outputs = Outputs([output], [*tracks, destinations], report)
     outputs.refuse_maps("a list of trips has no positions")
-    outputs.write(
-        bourn.tracks.trips(tracks, destinations=destinations, radius=radius, dwell=dwell, **reading)
+    given = outputs.read(tracks, reading)
+    table = bourn.tracks.trips(
+        given, destinations=destinations, radius=radius, dwell=dwell, **reading
     )
+    outputs.write(table, page=lambda: bourn.tracks.report.of_trips(given, table))
 
 
 @app.command(
@@ -166,17 +177,20 @@ def fit(
     reading: Flags,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
     destinations: Places = None,
+    report: Report = None,
 ) -> None:
     """Learn routes from past trips, and list their destinations."""
     check(output, [*trips, destinations])
+    outputs = Outputs([], [*trips, destinations, output], report)
     model = bourn.tracks.fit(trips, destinations, **reading)
-    bourn.save(model, output)
+    with outputs.reporting(lambda: bourn.tracks.report.of_fit(model)):
+        bourn.save(model, output)
     print_table(model.destinations)
 
 
 @app.command(
     epilog=_examples(
-        "predict ais.csv --destinations ports.csv",
+        "predict ais.csv --destinations ports.csv --report fleet.html",
         "predict ais.csv --model harbour.bourn --ahead 10min -o soon.geojson",
         "predict - --model harbour.bourn < feed.csv",
     )
@@ -204,6 +218,7 @@ def predict(
         str | None, Option(metavar="TIME", help="Predict the whole fleet for this moment.")
     ] = None,
     output: Output = None,
+    report: Report = None,
     probabilities: Annotated[
         Path | None, Option(metavar="OUT", help="Also write a row for each track and candidate.")
     ] = None,
@@ -225,7 +240,7 @@ def predict(
     }
     if tracks == [Path("-")]:
         if model is None or any(
-            (destinations, at, output, probabilities, paths, draws, *options.values())
+            (destinations, at, output, report, probabilities, paths, draws, *options.values())
         ):
             raise InputError(
                 "a live feed takes --model and --ahead alone, and writes to standard output"
@@ -234,24 +249,29 @@ def predict(
         return
     if (paths and model is None) or (draws and paths is None):
         raise InputError("--paths needs --model, and --draws needs --paths")
-    outputs = Outputs([output, probabilities, paths], inputs=[*tracks, destinations, model])
+    outputs = Outputs([output, probabilities, paths], [*tracks, destinations, model], report)
     outputs.refuse_maps("probabilities have no positions", 1)
     if ahead is None and at is None:
         outputs.refuse_maps("a prediction has a position only with --ahead or --at", 0)
     given = outputs.read(tracks, reading)
     options |= {"model": model, "ahead": ahead, "at": at, **reading}
     if probabilities is None:
-        tables = [bourn.tracks.predict(given, destinations, **options), None]
+        table, each = bourn.tracks.predict(given, destinations, **options), None
     else:
-        tables = [*bourn.tracks.predict(given, destinations, probabilities=True, **options)]
+        table, each = bourn.tracks.predict(given, destinations, probabilities=True, **options)
     outputs.write(
-        *tables,
+        table,
+        each,
         bourn.tracks.predict_paths(given, model, draws=draws, at=at, **reading) if paths else None,
+        page=lambda: bourn.tracks.report.of_predict(given, table, destinations, **options),
     )
 
 
 @app.command(
-    epilog=_examples("evaluate last-month.csv", "evaluate archive/ --ahead 5min -o scores.csv")
+    epilog=_examples(
+        "evaluate last-month.csv --report scores.html",
+        "evaluate archive/ --ahead 5min -o scores.csv",
+    )
 )
 @reads_tracks
 def evaluate(
@@ -262,11 +282,13 @@ def evaluate(
         str | None, Option(metavar="DURATION", help="For positions; else a quarter of a trip.")
     ] = None,
     output: Output = None,
+    report: Report = None,
 ) -> None:
     """Learn from the earlier trips, and score the predictions for the later ones."""
-    outputs = Outputs([output], inputs=[*trips, destinations])
+    outputs = Outputs([output], [*trips, destinations], report)
     outputs.refuse_maps("scores have no positions")
-    outputs.write(bourn.tracks.evaluate(trips, destinations, ahead=ahead, **reading))
+    table, each = bourn.tracks.evaluate(trips, destinations, ahead=ahead, each=True, **reading)
+    outputs.write(table, page=lambda: bourn.tracks.report.of_evaluate(table, each))
 
 
 @app.command(

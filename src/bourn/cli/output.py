@@ -1,11 +1,15 @@
 """Write a command's tables: all of them, whole, or none."""
 
+import contextlib
 import os
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from bourn.cli.bars import display
 from bourn.core.errors import InputError
+from bourn.core.files import replacing
 
 if TYPE_CHECKING:
     import polars as pl
@@ -16,10 +20,16 @@ if TYPE_CHECKING:
 class Outputs:
     """Where the tables go, checked before any work is done. The first may go to standard output."""
 
-    def __init__(self, paths: list[Path | None], inputs: list[Path | None]) -> None:
+    def __init__(
+        self, paths: list[Path | None], inputs: list[Path | None], report: Path | None = None
+    ) -> None:
         from bourn.tracks.files.writing import format_of
 
-        self._paths = paths
+        self._paths, self._report = paths, report
+        if report is not None:
+            if report.suffix.lower() not in (".html", ".htm"):
+                raise InputError(f"the report is a web page; end the name {report} with .html")
+            check(report, [*inputs, *paths])
         for k, path in enumerate(paths):
             if path is not None:
                 format_of(path)
@@ -46,13 +56,27 @@ class Outputs:
                 raise InputError(f"cannot write {path}: {NO_DATES}")
         return tracks
 
-    def write(self, *tables: "pl.DataFrame | None") -> None:
+    def write(self, *tables: "pl.DataFrame | None", page: Callable[[], str] = str) -> None:
+        """`page` makes the report, if one was asked for."""
         from bourn.tracks.files.writing import write_all
 
         pairs = zip(self._paths, tables, strict=False)
-        write_all({path: table for path, table in pairs if path and table is not None})
+        with self.reporting(page):
+            write_all({path: table for path, table in pairs if path and table is not None})
         if self._paths[0] is None and tables[0] is not None:
             print_table(tables[0])
+
+    @contextlib.contextmanager
+    def reporting(self, page: Callable[[], str]) -> Iterator[None]:
+        """The report appears if the block succeeds."""
+        if self._report is None:
+            yield
+            return
+        content = page().encode()
+        with replacing(self._report) as file:
+            file.write(content)
+            file.flush()
+            yield
 
 
 def check(path: Path, taken: list[Path | None]) -> None:
@@ -79,6 +103,7 @@ def _same(path: Path, other: Path) -> bool:
 
 
 def print_table(table: "pl.DataFrame") -> None:
+    display.clear()
     if sys.stdout.isatty():
         from bourn.cli.terminal import show
 

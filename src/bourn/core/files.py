@@ -3,12 +3,16 @@
 import contextlib
 import os
 import shutil
+import threading
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
 from bourn.core.errors import InputError
+
+_partials: set[Path] = set()
+_opening = threading.Lock()
 
 
 @contextlib.contextmanager
@@ -20,16 +24,32 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             raise InputError(f"cannot write {path}: it is read-only or not a file; choose another")
         partial = target.with_name(f".{uuid.uuid4().hex}.partial")
-        with partial.open("xb") as file:
+        with _opening:
+            _partials.add(partial)
+            file = partial.open("xb")
+        with file:
             if target.exists():
                 shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(target)
+        with _opening:
+            partial.replace(target)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
     finally:
         if partial is not None:
-            with contextlib.suppress(OSError):
-                partial.unlink()
+            _remove(partial)
+
+
+def abandon() -> None:
+    """For a process about to end: remove the unfinished files, and let no other begin or finish."""
+    _opening.acquire()
+    for partial in list(_partials):
+        _remove(partial)
+
+
+def _remove(partial: Path) -> None:
+    with contextlib.suppress(OSError):
+        partial.unlink()
+    _partials.discard(partial)

@@ -5,6 +5,7 @@ frames, which `write` saves. What they read and estimate is logged to the logger
 docs/tracks.md describes the tables, and docs/files.md their files.
 """
 
+from bourn.tracks import report
 from bourn.tracks.backtest import evaluate
 from bourn.tracks.files.writing import write
 from bourn.tracks.itinerary import stops, trips
@@ -23,6 +24,7 @@ __all__ = [
     "fit",
     "predict",
     "predict_paths",
+    "report",
     "simulate",
     "smooth",
     "stops",

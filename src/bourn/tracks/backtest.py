@@ -1,11 +1,12 @@
 """How well the model would have done on the later of a user's own trips: `bourn evaluate`."""
 
 import logging
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, overload
 
 import numpy as np
 import polars as pl
 
+from bourn.core import progress
 from bourn.core.arrays import Array
 from bourn.routes.kernels.follow import Sketch
 from bourn.tracks import durations, routing, space
@@ -23,17 +24,27 @@ _PROGRESS = 0.1, 0.3, 0.5, 0.7, 0.9
 _FLOOR = 1e-4  # on a probability in the log loss
 
 
+@overload
 def evaluate(
+    trips: Any, destinations: Any = ..., *, each: Literal[False] = ..., **options: Any
+) -> pl.DataFrame: ...
+@overload
+def evaluate(
+    trips: Any, destinations: Any = ..., *, each: Literal[True], **options: Any
+) -> tuple[pl.DataFrame, pl.DataFrame]: ...
+def evaluate(  # type: ignore[misc]
     trips: Any,
     destinations: Any = None,
     *,
     ahead: Duration | None = None,
+    each: bool = False,
     **reading: Unpack[Reading],
-) -> pl.DataFrame:
+) -> pl.DataFrame | tuple[pl.DataFrame, pl.DataFrame]:
     """Learn from the earlier 70% of the trips, and score the rest as they progress.
 
     There is a row for each method and stage. Positions are asked for `ahead`, by default a quarter
-    of the median trip. docs/routes.md explains the columns.
+    of the median trip. With `each`, a second table follows, with a row for each prediction.
+    docs/routes.md explains the columns.
     """
     asked = None if ahead is None else durations.seconds("ahead", ahead)
     history = read_history(trips, destinations, reading)
@@ -49,9 +60,11 @@ def evaluate(
     log.info(
         "Scored: %s later trips, with positions %.3g s ahead", f"{len(later.labels):,}", horizon
     )
+    progress.begin("Scoring")
     scores = _scores(model, later, horizon)
     stages = pl.concat([scores, scores.with_columns(progress=pl.lit("all"))])
-    return stages.group_by("method", "progress").agg(pl.all().mean()).sort("method", "progress")
+    table = stages.group_by("method", "progress").agg(pl.all().mean()).sort("method", "progress")
+    return (table, scores) if each else table
 
 
 def _scores(model: Traffic, history: History, horizon: float) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from bourn.core import checks
+from bourn.core import checks, progress
 from bourn.tracks import durations
 from bourn.tracks.carrying import carry_constants
 from bourn.tracks.durations import Duration
@@ -89,6 +89,7 @@ def _survey(
     if destinations is not None:
         known = read_destinations(destinations, given.geographic, reading)
     log.info("Read: %s", given.summary)
+    progress.begin("Finding stops")
     halts = find_halts(given, metres, seconds)
     places = name_places(halts.centres, halts.reach, known, given.geographic)
     counts = {"stop": len(places), "place": places.n_unique(), "trip": len(halts.ends)}

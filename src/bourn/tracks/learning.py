@@ -6,6 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from bourn.core import progress
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.routes import calibration
@@ -36,9 +37,11 @@ def fit(trips: Any, destinations: Any = None, **reading: Unpack[Reading]) -> Tra
 def learn(history: History) -> Traffic:
     if (count := len(history.places.names)) > MOST_DESTINATIONS:
         raise InputError(f"there are {count:,} destinations; the limit is {MOST_DESTINATIONS:,}")
+    progress.begin("Laying out routes")
     counts, kept = np.bincount(history.labels, minlength=count), _thinned(history)
     model, fixes = _lay_out(kept, counts)
     model = _with_stops(model, kept.trips)
+    progress.begin("Learning")
     model = teach(model, kept, fixes)
     log.info("Learned: %s routes from %s trips", f"{len(kept.labels):,}", f"{counts.sum():,}")
     return model

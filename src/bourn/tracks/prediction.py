@@ -7,6 +7,7 @@ from typing import Any, Literal, Unpack, overload
 import numpy as np
 import polars as pl
 
+from bourn.core import progress
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.tracks import bridging, durations, routing
@@ -66,6 +67,7 @@ def predict(  # type: ignore[misc]
     if destinations is not None:
         goals = read_destinations(destinations, given.geographic, reading)
     log.info("Read: %s", given.summary)
+    progress.begin("Predicting")
     question = Question(
         None if horizon is None else ages + horizon, None if at is None else ages, probabilities
     )

@@ -7,6 +7,7 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
+from bourn.core import progress
 from bourn.core.arrays import Array, frozen
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
@@ -136,7 +137,8 @@ def read_tracks(source: Any, **options: Unpack[Reading]) -> Tracks:
         return source
     items, skipped = expand(source)
     parts = []
-    for item in items:
+    progress.begin("Reading")
+    for item in progress.counted("Reading", items, len(items)) if len(items) > 1 else items:
         fixes, left_out = read_fixes(read_table(item, "tracks", options), options)
         skipped += left_out
         if fixes is not None:

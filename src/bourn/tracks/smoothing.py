@@ -6,7 +6,8 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from bourn.tracks import durations, gaps, progress
+from bourn.core import progress
+from bourn.tracks import durations, gaps
 from bourn.tracks.carrying import carry
 from bourn.tracks.cleaning import fitting, rehearsal
 from bourn.tracks.cleaning.behaviour import Behaviour

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bourn.core import progress
 from bourn.core.arrays import Array
 from bourn.core.jit import in_order
-from bourn.tracks import progress
 from bourn.tracks.cleaning.behaviour import Behaviour
 from bourn.tracks.cleaning.fixes import Fixes
 from bourn.tracks.cleaning.rehearsal import Lessons

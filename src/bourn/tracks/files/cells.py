@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from bourn.core import progress
 from bourn.tracks.tables import by_value, is_text
 
 _FORMULA = r"^([=@\t\r]|[-+][\d.]*[^\d.])"  # what a spreadsheet would run, and is not just a number
@@ -13,7 +14,7 @@ _BATCH = 500_000  # rows
 
 def batches(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """So that the text of a large table is never held whole."""
-    return table.iter_slices(_BATCH)
+    return progress.counted("Writing", table.iter_slices(_BATCH), -(-table.height // _BATCH))
 
 
 def inert(column: pl.Series) -> pl.Series:

@@ -8,6 +8,7 @@ from typing import IO
 
 import polars as pl
 
+from bourn.core import progress
 from bourn.core.errors import InputError
 from bourn.core.files import replacing
 from bourn.tracks.files import cells, maps
@@ -28,6 +29,7 @@ def write_all(tables: Mapping[Path, pl.DataFrame]) -> None:
     """No file is replaced until all are written."""
     with contextlib.ExitStack() as stack:
         for path, table in tables.items():
+            progress.begin("Writing")
             suffix, file = format_of(path), stack.enter_context(replacing(path))
             try:
                 if suffix in _SEPARATORS:

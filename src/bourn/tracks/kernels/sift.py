@@ -55,8 +55,10 @@ def measure(
 
 
 @inline
-def _is_beyond(points: Array, seconds: Array, least: float, top: Array, i: int, j: int) -> bool:
-    return bool(_speed(points, seconds, least, i, j) > _REACH * max(top[i], top[j]))
+def _leg(points: Array, seconds: Array, least: float, top: Array, i: int, j: int) -> float:
+    """The cost of a leg. Within reach it is small, and settles which of two fixes is to blame."""
+    strain = _speed(points, seconds, least, i, j) / (_REACH * max(top[i], top[j]))
+    return _JUMP if strain > 1 else float(strain**2)
 
 
 @entry
@@ -81,14 +83,14 @@ def sift(
             continue
         cost[first], parent[first], jump[first] = 0.0, -1, False
         for j in range(first + 1, stop):
-            jump[j] = _is_beyond(points, seconds, least, top, j - 1, j)
-            cost[j], parent[j] = cost[j - 1] + _JUMP * jump[j], j - 1
+            leg = _leg(points, seconds, least, top, j - 1, j)
+            cost[j], parent[j], jump[j] = cost[j - 1] + leg, j - 1, leg == _JUMP
             trouble = j if jump[j] else trouble
             for i in range(j - 2, max(j - _BACK, first - 1) - 1 if j - trouble < 2 else j, -1):
                 total = j - i - 1 + (0.0 if jump[j] else _CUT)
                 if i >= first:  # and otherwise the track starts at j
                     total += cost[i] + (0.0 if jump[i + 1] else _CUT)
-                    total += _JUMP * _is_beyond(points, seconds, least, top, i, j)
+                    total += _leg(points, seconds, least, top, i, j)
                 if total < cost[j]:
                     cost[j], parent[j] = total, i if i >= first else -1
         j, best = stop - 1, cost[stop - 1]
@@ -98,5 +100,5 @@ def sift(
                 j, best = i, total
         while j >= 0:
             kept[j] = True
-            jump[j] = parent[j] >= 0 and _is_beyond(points, seconds, least, top, parent[j], j)
+            jump[j] = parent[j] >= 0 and _leg(points, seconds, least, top, parent[j], j) == _JUMP
             j = parent[j]
