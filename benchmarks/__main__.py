@@ -1,7 +1,17 @@
-"""python -m benchmarks [kalman] [cm] [learning] [startup] [tracks] [routes]"""
+"""python -m benchmarks [PART ...]"""
 
 import importlib
 import sys
 
-for name in sys.argv[1:] or ["kalman", "cm", "learning", "startup", "tracks", "routes"]:
+PARTS = [
+    "kalman",
+    "cm",
+    "learning",
+    "startup",
+    "tracks",
+    "gaps",
+    "routes",
+]
+
+for name in sys.argv[1:] or PARTS:
     importlib.import_module(f"benchmarks.{name}").run()

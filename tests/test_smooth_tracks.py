@@ -183,8 +183,8 @@ def test_options_replace_estimates(caplog):
     with caplog.at_level(logging.INFO, "bourn"):
         smooth(table, noise=33, timescale="2min")
         smooth(table, motion="constant-velocity", intensity=0.5)
-    assert re.search(r"integrated-ou --noise 33 --intensity \S+ --timescale 120s", caplog.text)
-    assert re.search(r"constant-velocity --noise \S+ --intensity 0.5\n", caplog.text)
+    assert re.search(r"noise 33 m, intensity \S+ timescale 120 s", caplog.text)
+    assert re.search(r"intensity 0.5, timescale inf s", caplog.text)
 
 
 def test_too_many_rows_are_refused_at_once():

@@ -13,6 +13,7 @@ from bourn.tracks.traffic import Traffic
 
 _LONG = 0.08  # typical durations
 _OFF = 0.1  # of a gap's length: how far a route may pass from its two ends together
+_DOUBT = 0.025  # of the way along a route between a gap's ends
 _ROUTES = 16  # that are weighed for a gap
 _NUDGE = 1 / 128  # of a gap, for its velocity
 
@@ -46,8 +47,11 @@ def fill(model: Traffic, fixes: Fixes, near: Array, seconds: Array, plain: Estim
     course, stride = space.bearings(
         model.restore(out[:, :3]), model.restore(out[:, 3:6]), model.geographic
     )
-    trust = 1 / (1 + (out[:, 6] * length / plain.radius[rows]) ** 6)
-    free, routed = model.metres(plain.points[rows]) / length, trust > 0.5
+    free = model.metres(plain.points[rows]) / length
+    # A smoother that has seen no corners is too sure of itself, and the routes show by how much.
+    doubt = np.hypot(plain.radius[rows] / length, space.apart(free, out[:, :3]))
+    trust = 1 / (1 + (out[:, 6] / doubt) ** 6)
+    routed = trust > 0.5
     plain.points[rows] = model.restore(free + trust[:, None] * (out[:, :3] - free))
     plain.radius[rows] += trust * (out[:, 6] * length - plain.radius[rows])
     plain.speed[rows[routed]] = (stride / (_NUDGE * span[rows]))[routed]
@@ -93,6 +97,6 @@ def _position(
         + share[..., None] * (offsets[1] - offsets[0])
     )
     covered = (last - first).clip(0) / (NODES - 1) * known.durations[routes]
-    doubt = 0.05 * covered + sum(np.linalg.norm(offset, axis=2) for offset in offsets) / 2
+    doubt = _DOUBT * covered + sum(np.linalg.norm(offset, axis=2) for offset in offsets) / 2
     spread = known.noise + doubt * np.sqrt((share * (1 - share)).clip(0))
     return Position(weights, np.moveaxis(mean, 2, 0), spread)

@@ -88,11 +88,12 @@ def _estimate(sifted: Sifted, moments: Moments, fixed: Fixed, traffic: Traffic |
     progress.begin("Fitting")
     fixes, lessons = sifted.fixes, rehearsal.NO_LESSONS
     behaviour = fitting.fit(fixes, sifted.scales, fixed)
-    _describe(behaviour)
     if fixes.rows.lengths.max() < 3:
-        log.warning("No track has three fixes, so what is not set in that model is only a guess.")
-    elif not (fixed.motion or fixed.intensity or fixed.timescale):
-        lessons = rehearsal.rehearse(behaviour, fixes)
+        log.warning("No track has three fixes, so the noise and the motion are guessed if not set.")
+    else:
+        _describe(behaviour)
+        if not (fixed.motion or fixed.intensity or fixed.timescale):
+            lessons = rehearsal.rehearse(behaviour, fixes)
     seconds = np.where(moments.placed, moments.seconds, fixes.seconds[moments.near])
     found = estimate(behaviour, lessons, fixes, moments.near, seconds)
     if traffic is not None:
@@ -104,7 +105,9 @@ def _estimate(sifted: Sifted, moments: Moments, fixed: Fixed, traffic: Traffic |
 def _describe(behaviour: Behaviour) -> None:
     shares = np.linalg.matrix_power(behaviour.transition, 4096)[0]
     for mode, share in zip(behaviour.modes[:-1], shares, strict=False):
-        log.info("Mode, %.0f%% of the time: %s", 100 * share, mode.movement)
+        text = "Mode, %.0f%% of the time: noise %.3g m, intensity %.3g, timescale %.3g s"
+        own = mode.movement
+        log.info(text, 100 * share, own.noise, own.intensity, own.timescale)
     if behaviour.reports.unit is not None:
         log.info("Reported speed and course: used, as %s", behaviour.reports.unit_name)
     if behaviour.reports.accuracy is not None:
