@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from bourn.core import progress
+from bourn.core.arrays import Array
 from bourn.tracks import durations, gaps
 from bourn.tracks.carrying import carry
 from bourn.tracks.cleaning import fitting, rehearsal
@@ -17,7 +18,7 @@ from bourn.tracks.cleaning.moments import Moments, at_rows, on_grid
 from bourn.tracks.durations import Duration
 from bourn.tracks.estimation import Fixed, MotionName
 from bourn.tracks.following import settings
-from bourn.tracks.reading import Reading, read_tracks
+from bourn.tracks.reading import Reading, Tracks, read_tracks
 from bourn.tracks.traffic import Traffic, read_model
 
 log = logging.getLogger("bourn")
@@ -50,10 +51,18 @@ def smooth(
     log.info("Read: %s", given.summary)
     if traffic is not None:
         traffic.require_coordinates(given)
+    return carry(given, *_table(given, step, longest, fixed, traffic))
 
+
+def _table(
+    given: Tracks, step: float | None, longest: float | None, fixed: Fixed, traffic: Traffic | None
+) -> tuple[pl.DataFrame, Array, Array]:
+    """The answer; and for each of its rows the source's last, and whether that is at its time."""
     progress.begin("Sifting")
     distinct, places = given.without_repeats()
     sifted = sift_tracks(distinct, longest)
+    unreachable = int((distinct.located & ~sifted.sound).sum())
+    del distinct
     moments = (
         at_rows(given, places, sifted) if step is None else on_grid(given, places, sifted, step)
     )
@@ -61,7 +70,7 @@ def smooth(
     dropped = given.located & ~sifted.sound[places]
     outlier = moments.exact & dropped[moments.rows]
     outlier |= moments.on_fix & found.wild[moments.near]
-    _report(sifted, int((distinct.located & ~sifted.sound).sum() + found.wild.sum()))
+    _report(sifted, unreachable + int(found.wild.sum()))
 
     lengths = sifted.fixes.rows.lengths
     lasting = np.repeat(sifted.spans > 0, lengths)[moments.near] & moments.placed
@@ -81,7 +90,7 @@ def smooth(
         },
         nan_to_null=True,
     )
-    return carry(given, table, moments.rows, moments.exact)
+    return table, moments.rows, moments.exact
 
 
 def _estimate(sifted: Sifted, moments: Moments, fixed: Fixed, traffic: Traffic | None) -> Estimates:

@@ -15,6 +15,7 @@ from bourn.tracks.kernels import sift
 from bourn.tracks.reading import Tracks
 
 _TOP = 0.98  # the share of lasting moves that are slower than the top speed
+_LEAP = 300.0  # m/s; faster ones that are never kept up are of two things that share an id
 _GAP, _LEAST_GAP = 20.0, 3600.0  # a long gap: in a track's own intervals, and in seconds
 _PIECE = 100
 _PLENTY = 200_000  # values, for a quantile
@@ -143,7 +144,8 @@ def _reachable(tracks: Tracks, interval: float) -> tuple[Array, Array, Array, fl
         moved = space.apart(points[1:], points[:-1]) / np.maximum(np.diff(seconds), interval)
         moves = np.sort(_some(moved[legs]))
     speed = moves[np.searchsorted(np.cumsum(moves), moves.sum() / 2)] if len(moves) else 1.0
-    top = np.maximum(pace, _quantile(lasting, _TOP, math.inf), out=lasting)
+    leap = min(_quantile(lasting, _TOP, math.inf), _LEAP if pace.any() else math.inf)
+    top = np.maximum(pace, leap, out=lasting)
     kept, jump, scratch = np.zeros(count, bool), np.zeros(count, bool), np.empty(count)
     sift.sift(points, seconds, starts, interval, top, scratch, np.empty(count, int), kept, jump)
     return kept, jump, pace, float(speed)
