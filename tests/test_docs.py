@@ -29,7 +29,7 @@ def test_examples(page, capsys, monkeypatch, tmp_path):
     assert capsys.readouterr().out.splitlines() == promised
     pyplot.close("all")
     for name in re.findall(r"!\[.*\]\(pictures/(.*)\)", page.read_text()):
-        assert (tmp_path / name).exists()
-        if os.environ.get("BOURN_REDRAW"):
+        assert (tmp_path / name).exists() or name == "report.png"  # which is a screenshot
+        if os.environ.get("BOURN_REDRAW") and (tmp_path / name).exists():
             shutil.copy(tmp_path / name, ROOT / "docs" / "pictures")
         assert (ROOT / "docs" / "pictures" / name).exists()
