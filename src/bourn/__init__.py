@@ -6,10 +6,10 @@ The names below are imported when they are first used, so that importing bourn i
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bourn.core.errors import ConvergenceWarning, InputError
+from bourn.core.errors import ConvergenceWarning, InputError, SlowFunctionWarning
 
 if TYPE_CHECKING:
-    from bourn import emissions, motion, tracks
+    from bourn import emissions, motion, nonlinear, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
     from bourn.cm.structure import classify
@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from bourn.gaussian.continuous import ContinuousLinear
     from bourn.gaussian.discrete import LinearGaussian
     from bourn.gaussian.fitting import fit_model
+    from bourn.nonlinear.generative import Generative
+    from bourn.nonlinear.model import Nonlinear
     from bourn.saving import load, save
+    from bourn.switching.model import Switching
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,14 +35,19 @@ __all__ = [
     "ContinuousLinear",
     "ConvergenceWarning",
     "Gaussian",
+    "Generative",
     "InputError",
     "LinearGaussian",
+    "Nonlinear",
+    "SlowFunctionWarning",
+    "Switching",
     "Waypoints",
     "classify",
     "emissions",
     "fit_model",
     "load",
     "motion",
+    "nonlinear",
     "save",
     "tracks",
 ]
@@ -51,8 +59,11 @@ _HOMES = {
     "Conditional": "core.gaussian",
     "ContinuousLinear": "gaussian.continuous",
     "Gaussian": "core.gaussian",
+    "Generative": "nonlinear.generative",
     "HMM": "discrete.hmm",
     "LinearGaussian": "gaussian.discrete",
+    "Nonlinear": "nonlinear.model",
+    "Switching": "switching.model",
     "Waypoints": "cm.waypoints",
     "classify": "cm.structure",
     "fit_model": "gaussian.fitting",

@@ -26,6 +26,10 @@ VERSION = 1
 _DESCRIPTION = "bourn.json"
 _MAKERS = {
     **{f"motion.{name}": f"gaussian.motion:{name}" for name in motion.__all__ if name != "Motion"},
+    **{
+        f"nonlinear.{name}": f"nonlinear.parts:{name}"
+        for name in ("Bearing", "CoordinatedTurn", "RangeBearing")
+    },
     "Bridge": "cm.bridge:Bridge",
     "CM": "cm.model:CM",
     "CM.converted": "cm.model:converted",
@@ -36,6 +40,8 @@ _MAKERS = {
     "HMM": "discrete.hmm:HMM",
     "HMM.stream": "discrete.stream:resume",
     "LinearGaussian": "gaussian.discrete:LinearGaussian",
+    "Nonlinear": "nonlinear.model:Nonlinear",
+    "Switching": "switching.model:Switching",
     "Stream": "gaussian.stream:resume",
     "Traffic": "tracks.traffic:Traffic",
     "Waypoints": "cm.waypoints:Waypoints",

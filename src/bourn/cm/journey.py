@@ -64,7 +64,7 @@ class Journey(Frozen):
 
     def smooth(self, y: Any, *, observation_cov: Any = None) -> Estimate:
         """All N + 1 states, given all the observations."""
-        return self._smooth(self._to_the_end(self._pose(y, observation_cov)))
+        return self._smooth(self.to_the_end(self._pose(y, observation_cov)))
 
     def _smooth(self, problem: Problem) -> Estimate:
         return self._states(verbs.smooth(problem, self.tails))
@@ -102,7 +102,7 @@ class Journey(Frozen):
         self, y: Any, draws: int = 1, *, rng: Any = None, observation_cov: Any = None
     ) -> Any:
         """Whole paths (draws, N + 1, n) given the observations. For a batch, each series'."""
-        problem = self._to_the_end(self._pose(y, observation_cov))
+        problem = self.to_the_end(self._pose(y, observation_cov))
         return verbs.sample_posterior(problem, self.tails, draws, rng, size=self.size)
 
     def diagnose(self, y: Any, *, observation_cov: Any = None) -> Diagnostics:
@@ -125,9 +125,11 @@ class Journey(Frozen):
         return Stream(self, lag, self.matrices, self)
 
     def _pose(self, y: Any, observation_cov: Any = None, *, ahead: int = 0) -> Problem:
-        problem = pose(
-            self.matrices, *observations(y, self.matrices.m), None, None, observation_cov
-        )
+        flat, rows = observations(y, self.matrices.m)
+        return self.aligned(pose(self.matrices, flat, rows, None, None, observation_cov), ahead)
+
+    def aligned(self, problem: Problem, ahead: int = 0) -> Problem:
+        """With each row at its state. This and `to_the_end` are not for users."""
         if self._rows is not None:
             problem = self._on_own_times(problem, stamps("times", self._rows.labels))
         if (longest := problem.rows.lengths.max() + ahead) > self.steps + 1:
@@ -159,10 +161,11 @@ class Journey(Frozen):
         if whole.total > rows.total:
             source = np.full(whole.total, -1)
             source[whole.starts[rows.owners()] + steps] = np.arange(rows.total)
-            cov = problem.observation_cov
+            cov, sensors = problem.observation_cov, problem.sensors
             problem = problem.replace(
                 y=np.where(source[:, None] < 0, np.nan, problem.y[source]),
                 observation_cov=None if cov is None else cov[source],
+                sensors=None if sensors is None else sensors[np.maximum.accumulate(source)],
             )
         return problem.replace(rows=self._timed(whole, whole.steps().clip(max=self.steps), rows))
 
@@ -174,7 +177,7 @@ class Journey(Frozen):
             return dataclasses.replace(rows, labels=own, timed=True)
         return rows.labelled(None, stamps("times", own), like.labels)
 
-    def _to_the_end(self, problem: Problem) -> Problem:
+    def to_the_end(self, problem: Problem) -> Problem:
         rows = problem.rows
         if (rows.lengths > self.steps).all():
             return problem

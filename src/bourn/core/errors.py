@@ -1,4 +1,8 @@
-"""The one exception that bourn raises on purpose."""
+"""The one exception that bourn raises on purpose, and its warnings."""
+
+import sys
+import warnings
+from typing import Any
 
 
 class InputError(ValueError):
@@ -6,4 +10,17 @@ class InputError(ValueError):
 
 
 class ConvergenceWarning(RuntimeWarning):
-    """A fit stopped short of a maximum, or at one that is not unique. Its result says why."""
+    """A search stopped short, or an approximation broke down. The message says where and why."""
+
+
+class SlowFunctionWarning(RuntimeWarning):
+    """A function of the user's could not be compiled."""
+
+
+def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
+    """At the user's own call, however far up the stack that is."""
+    frame: Any = sys._getframe()
+    depth, inner = 1, ("bourn.", "numpy.", "functools")
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(inner):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, category, stacklevel=depth)

@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from bourn.core import checks
@@ -15,7 +14,7 @@ from bourn.core.series import Rows, observations, unobserved
 from bourn.gaussian import fitting, verbs
 from bourn.gaussian.base import LinearModel
 from bourn.gaussian.matrices import Initial, build
-from bourn.gaussian.problem import Problem, pose, read_controls
+from bourn.gaussian.problem import Problem, pose, split_controls
 from bourn.gaussian.stream import Stream
 
 
@@ -80,15 +79,13 @@ class LinearGaussian(LinearModel):
         self, y: Any, steps: int = 1, *, controls: Any = None, observation_cov: Any = None
     ) -> Forecast:
         """The laws of the next `steps` states and observations. `controls` must cover them too."""
-        model, steps = self.matrices, checks.count("steps", steps)
-        flat, rows = observations(y, model.m)
-        whole = rows.resized(rows.lengths + steps)
-        self._require_horizon(whole, "y and the forecast have", exactly=False)
-        future = past = read_controls(model, whole, controls)
-        if future is not None:
-            is_past = np.arange(whole.total) < np.repeat(whole.starts[1:] - steps, whole.lengths)
-            past = rows.per_row(future[is_past])
-        problem = pose(model, flat, rows, None, past, observation_cov)
+        steps = checks.count("steps", steps)
+        flat, rows = observations(y, self.matrices.m)
+        self._require_horizon(
+            rows.resized(rows.lengths + steps), "y and the forecast have", exactly=False
+        )
+        past, future = split_controls(self.matrices, rows, steps, controls)
+        problem = pose(self.matrices, flat, rows, None, past, observation_cov)
         at, asked = problem.next_steps(steps)
         problem, places = verbs.extend(problem, self.tails, at, asked)
         return verbs.forecast(problem.replace(controls=future), places, asked)

@@ -14,6 +14,7 @@ from bourn.gaussian.kernels.plan import (
     BAD_COVARIANCE,
     CONTRADICTION,
     INFINITE,
+    NOISELESS,
     OVERFLOW,
     UNIDENTIFIED,
     Output,
@@ -33,6 +34,8 @@ FAULTS = {
     OVERFLOW: "the numbers overflow at {}: a variance grows without bound across a gap, or the "
     "units are extreme; split the series there, give a proper initial law, or rescale the data",
     INFINITE: "y is infinite at {}; mark a missing value with NaN",
+    NOISELESS: "observation_cov is singular at {}; modes are compared by their densities, so each "
+    "needs some noise in every observed component",
     UNIDENTIFIED: "the data do not identify the state at {}, so it has no law to draw from; "
     "give more observations, or a proper initial law",
 }
@@ -83,7 +86,7 @@ def drive(
     spread(task, costs(problem)[series])
 
 
-def raise_faults(problem: Problem, out: Output, allowed: int = 0) -> None:
+def raise_faults(problem: Problem, out: Any, allowed: int = 0) -> None:
     if out.fault.any():
         for series in np.flatnonzero((out.fault[:, 0] != 0) & (out.fault[:, 0] != allowed)):
             fault, step = out.fault[series]

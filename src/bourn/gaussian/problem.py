@@ -33,6 +33,7 @@ class Problem:
     scales: Array | None = None  # as in Data
     intensities: Array | None = None  # as in Data; a series' last one holds after its end
     most_channels: int | None = None  # must divide the model's channels
+    sensors: Array | None = None  # (rows, k): what a nonlinear sensor is told, such as its place
 
     def replace(self, **changes: Any) -> "Problem":
         return dataclasses.replace(self, **changes)
@@ -146,6 +147,7 @@ class Problem:
             times=None if self.times is None else moments[order],
             controls=held(self.controls, previous),
             observation_cov=held(self.observation_cov, previous),
+            sensors=held(self.sensors, previous),
             scales=scales,
             intensities=held(self.intensities, following),
         )
@@ -187,3 +189,12 @@ def read_controls(model: Matrices, rows: Rows, controls: Any) -> Array | None:
     if row is not None:
         raise InputError(f"controls are not finite at {rows.resized(lengths).where(row)}")
     return np.insert(flat, np.cumsum(lengths)[short == 1], np.nan, axis=0) if short.any() else flat
+
+
+def split_controls(model: Matrices, rows: Rows, steps: int, controls: Any) -> tuple[Any, Any]:
+    """For a forecast of that many steps: the controls of the data, and the flat ones of it all."""
+    whole = rows.resized(rows.lengths + steps)
+    if (future := read_controls(model, whole, controls)) is None:
+        return None, None
+    is_past = np.arange(whole.total) < np.repeat(whole.starts[1:] - steps, whole.lengths)
+    return rows.per_row(future[is_past]), future

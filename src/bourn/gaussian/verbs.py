@@ -87,9 +87,13 @@ def diagnose(problem: Problem, tails: Tails) -> Diagnostics:
     if tails != GAUSSIAN:
         problem = robust.weigh_forwards(problem, tails).problem
     out = passes.run_filter(problem, passes.allocate(problem, moments=False, innovations=True))
+    return standardised(problem.rows, out)
+
+
+def standardised(rows: Rows, out: Output) -> Diagnostics:
     errors, variances = out.innovations[..., :-1], out.innovations[..., -1:]
     sd = np.sqrt(np.where((variances > 0) & (variances < np.inf), variances, np.nan))
-    return Diagnostics(problem.rows.per_row((errors / sd).reshape(len(sd), -1)), rows=problem.rows)
+    return Diagnostics(rows.per_row((errors / sd).reshape(len(sd), -1)), rows=rows)
 
 
 def log_likelihood(problem: Problem, tails: Tails) -> Any:

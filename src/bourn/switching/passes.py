@@ -1,23 +1,21 @@
 """Run the switching kernels on a problem."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bourn.core.arrays import Array, frozen
-from bourn.core.errors import InputError
 from bourn.gaussian import passes
-from bourn.gaussian.kernels.plan import BAD_COVARIANCE
 from bourn.gaussian.matrices import Matrices
 from bourn.gaussian.problem import Problem
+from bourn.nonlinear.kernels.plan import Modes, Rule
+from bourn.nonlinear.passes import share_out
+from bourn.nonlinear.preparing import TANGENT, Prepared, blank_line, plain
 from bourn.switching.kernels.imm import filter_series
-from bourn.switching.kernels.plan import Chain, Output, switching_layout
-
-_FAULTS = passes.FAULTS | {
-    BAD_COVARIANCE: "observation_cov is not a finite, symmetric, positive definite covariance at {}"
-}
+from bourn.switching.kernels.plan import Chain, Output, Systems, switching_layout
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +28,16 @@ class Switched:
     transitions: Array  # (kinds, K, K)
     kinds: Array | None = None  # these two as in Chain
     negligible: float = -60.0
+    models: tuple[Prepared, ...] = ()  # if the modes may be nonlinear, of which they are the bases
+    rule: Rule = TANGENT
+
+    @property
+    def is_linear(self) -> bool:
+        return all(model.is_linear for model in self.models)
+
+    @property
+    def layout(self) -> Any:
+        return switching_layout(*self.problem.sizes, len(self.modes))
 
     @property
     def chain(self) -> Chain:
@@ -51,18 +59,11 @@ class Switched:
         return dataclasses.replace(self, problem=wider, transitions=stack, kinds=kinds), places
 
 
-def run(
-    switched: Switched,
-    *,
-    smooth: bool = False,
-    moments: bool = False,
-    modes: bool = False,
-    densities: bool = False,
+def allocate(
+    switched: Switched, *, moments: bool = False, modes: bool = False, densities: bool = False
 ) -> Output:
-    """Filter or smooth. The flags choose among the fields of `Output`."""
-    problem, K = switched.problem, len(switched.modes)
-    (n, m, c), rows = problem.sizes, problem.rows
-    out = Output(
+    (n, _, c), rows, K = switched.problem.sizes, switched.problem.rows, len(switched.modes)
+    return Output(
         np.empty(len(rows)),
         np.zeros((len(rows), 2), np.int64),
         np.empty(rows.total * densities),
@@ -72,21 +73,51 @@ def run(
         np.empty((rows.total * modes, K, n, c)),
         np.empty((rows.total * modes, K, n, n)),
     )
-    layout: Any = switching_layout(n, m, c, K)
 
-    def room(name: str, *shape: int) -> Array:
-        return np.tile(layout.fields[name].allocate(), (*shape, 1))
 
-    inputs = *zip(*(each.for_kernels(c) for each in switched.modes), strict=True), switched.chain
+def room(layout: Any, name: str, *shape: int) -> Array:
+    return np.tile(layout.fields[name].allocate(), (*shape, 1))
 
-    def arguments(share: Array) -> tuple[Any, ...]:
-        steps = max(rows.lengths[share].max(), 2) if smooth else 1
-        tape = np.empty((steps, K, layout.fields["state"].size))
-        scratch = tape, room("message", 2, K), room("pair", K, K)
-        return room("mode", K), *inputs, problem.data, out, share, *scratch
 
-    passes.drive(problem, layout, filter_series, arguments)
-    for series in np.flatnonzero(out.fault[:, 0]):
-        fault, step = out.fault[series]
-        raise InputError(_FAULTS[fault].format(rows.where(rows.starts[series] + step)))
+def inputs(switched: Switched, bends: Modes | None, length: int) -> tuple[Any, ...]:
+    """The systems, flows, chain, data and bends. Lines have room for that many steps."""
+    problem, modes = switched.problem, switched.modes
+    if bends is None:
+        own = zip(*(mode.for_kernels(problem.channels) for mode in modes), strict=True)
+        return *own, switched.chain, problem.data, None
+    lines = tuple(blank_line(mode, length) for mode in modes)
+    return lines, (None,) * len(modes), switched.chain, plain(problem).data, bends
+
+
+def run(
+    switched: Switched,
+    *,
+    smooth: bool = False,
+    keep: Callable[[int, Systems], None] | None = None,
+    **wanted: bool,
+) -> Output:
+    """Filter or smooth into what `allocate` gives. `keep` is shown each series' lines."""
+    problem, K, layout = switched.problem, len(switched.modes), switched.layout
+    out, rows = allocate(switched, **wanted), problem.rows
+
+    def arguments(share: Array, bends: Modes | None = None) -> tuple[Any, ...]:
+        longest = max(rows.lengths[share].max(), 2)
+        tape = np.empty((longest if smooth else 1, K, layout.fields["state"].size))
+        scratch = tape, room(layout, "message", 2, K), room(layout, "pair", K, K)
+        own = inputs(switched, bends, longest if smooth or keep else 2)
+        return room(layout, "mode", K), *own, out, share, *scratch
+
+    def task(bends: Modes, share: Array) -> None:
+        for part in share[:, None] if keep else [share]:
+            filter_series(layout, layout.allocate(), *(own := arguments(part, bends)))
+            if out.fault[part, 0].any():
+                return
+            if keep:
+                keep(int(part[0]), own[1])
+
+    if switched.is_linear and not keep:
+        passes.drive(problem, layout, filter_series, arguments)
+        passes.raise_faults(problem, out)
+    else:
+        share_out(switched.models, problem, out.fault, task, switched.rule)
     return out

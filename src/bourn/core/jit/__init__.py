@@ -5,7 +5,8 @@ A kernel is ordinary Python over the primitives exported here. It runs as NumPy 
 """
 
 from bourn.core.jit import emit_lanes, lowering  # noqa: F401  (teaches Numba the primitives)
-from bourn.core.jit.decorators import entry, inline, kernel, specialise
+from bourn.core.jit.decorators import bound, entry, inline, kernel, specialise, summing
+from bourn.core.jit.foreign import call
 from bourn.core.jit.layout import Layout, Workspace, bind, matrix
 from bourn.core.jit.primitives import (
     UNDERFLOW,
@@ -29,6 +30,8 @@ __all__ = [
     "Layout",
     "Workspace",
     "bind",
+    "bound",
+    "call",
     "combine",
     "copy",
     "entry",
@@ -48,6 +51,7 @@ __all__ = [
     "side_by_side",
     "specialise",
     "spread",
+    "summing",
     "sweep",
     "upper_multiply_add",
 ]

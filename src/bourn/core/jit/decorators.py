@@ -1,7 +1,8 @@
-"""The three ways to compile a function. All of Numba's options are here."""
+"""The ways to compile a function. All of Numba's options are here."""
 
+import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,8 +18,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def _inner(function: F, forceinline: bool) -> F:
-    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": forceinline}
+def _inner(function: F, **own: Any) -> F:
+    options = _OPTIONS | {"no_cpython_wrapper": True} | own
     return cast(F, numba.njit(pipeline_class=InnerCompiler, **options)(function))
 
 
@@ -30,6 +31,11 @@ def kernel(function: F) -> F:
 def inline(function: F) -> F:
     """A kernel on the hot path of a loop, where a call would cost more than it does."""
     return _inner(function, forceinline=True)
+
+
+def summing(function: F) -> F:
+    """An `inline` kernel that may add in any order, so that its sums are vectorised."""
+    return _inner(function, forceinline=True, fastmath={"reassoc"})
 
 
 def entry(function: F) -> F:
@@ -49,3 +55,15 @@ def specialise(function: F, *arguments: Any) -> F:
     if not hasattr(function, "compile"):  # the JIT is off
         return function
     return cast(F, function.compile(tuple(map(numba.typeof, arguments))))
+
+
+_specialised: dict[tuple[Any, Hashable], Any] = {}
+
+
+def bound(
+    function: Callable[..., Any], kind: Hashable, *arguments: Any, keep: int | None = None
+) -> Callable[..., Any]:
+    """`specialise`, with the first `keep` arguments filled in. `kind` must settle all the types."""
+    if (function, kind) not in _specialised:
+        _specialised[function, kind] = specialise(function, *arguments)
+    return functools.partial(_specialised[function, kind], *arguments[:keep])

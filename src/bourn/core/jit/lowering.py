@@ -148,14 +148,14 @@ lower_builtin(len, TileType)(_length)
 # Functions: bind and the primitives
 
 
-def _data(context: Any, b: Any, array_type: Any, array: Any) -> Any:
+def data_of(context: Any, b: Any, array_type: Any, array: Any) -> Any:
     if (array_type.layout, array_type.dtype) != ("C", types.float64):
         raise TypeError(f"a kernel needs contiguous float64 memory, not {array_type}")
     return context.make_array(array_type)(context, b, array).data
 
 
 def _bind(context: Any, b: Any, signature: Any, values: Any) -> Any:
-    return _data(context, b, signature.args[1], values[1])
+    return data_of(context, b, signature.args[1], values[1])
 
 
 _rule(bind, lambda layout, memory: layout(layout, memory))
@@ -173,7 +173,7 @@ def _primitive(function: Callable[..., None]) -> None:
             if isinstance(numba_type, TileType):
                 return emit.Matrix(b, value, numba_type.shape, numba_type.strides)
             if isinstance(numba_type, types.Array):
-                return emit.Matrix(b, _data(context, b, numba_type, value), shape, (shape[-1], 1))
+                return emit.Matrix(b, data_of(context, b, numba_type, value), shape, (shape[-1], 1))
             return value
 
         getattr(emit, function.__name__)(b, *map(operand, signature.args, values))

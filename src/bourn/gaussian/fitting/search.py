@@ -3,7 +3,6 @@
 import functools
 import inspect
 import math
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias, TypeVar
 
@@ -12,7 +11,7 @@ import numpy as np
 from bourn.core import ascent, checks
 from bourn.core.arrays import Array
 from bourn.core.ascent import Place, Summit
-from bourn.core.errors import ConvergenceWarning, InputError
+from bourn.core.errors import InputError, warn
 from bourn.core.fits import Fit
 from bourn.core.recipe import rebuilt
 from bourn.gaussian import passes, robust
@@ -86,16 +85,31 @@ def _name(build: Callable[..., Any], start: Sequence[float]) -> dict[str, Any]:
     return {names[i] if i < len(names) else f"p{i}": value for i, value in enumerate(start)}
 
 
-@np.errstate(all="ignore")
 def fit_by_differences(
     model: Model, problem: Problem, score: Callable[[Model], float], free: Free, most: int
 ) -> Fit[Model]:
     """Maximise `score`, which is the log-likelihood of the data in `problem`."""
-    most = _check(problem, most)
-    space = Coordinates(choose(model, free, own_sensor=problem.observation_cov is None))
-    make = functools.partial(rebuilt, model)
-    objective = Numeric(score, space, make)
-    here = _begin(objective, space.start, lambda: score(model))
+    arguments = choose(model, free, own_sensor=problem.observation_cov is None)
+    return fit_arguments(arguments, functools.partial(rebuilt, model), problem, score, most)
+
+
+@np.errstate(all="ignore")
+def fit_arguments(
+    arguments: list[Argument],
+    make: Maker,
+    problem: Problem,
+    score: Callable[[Any], float],
+    most: int,
+) -> Fit[Any]:
+    """The same, for the model that `make` builds from values of the arguments."""
+    if not arguments:
+        raise InputError("nothing is free to fit")
+    most, space = _check(problem, most), Coordinates(arguments)
+    objective, start = (
+        Numeric(score, space, make),
+        space.unpack(space.entries(space.values(space.start))),
+    )
+    here = _begin(objective, space.start, lambda: score(make(start)))
     return _report(problem, space, make, ascent.ascend(objective, here, [here.value], most))
 
 
@@ -186,7 +200,7 @@ def _report(
         message += f", but the likelihood there does not depend on {', '.join(loose[:8])}, or "
         message += "depends only on a combination of them; fix some, or try another start"
     if failure or loose:
-        warnings.warn(f"the fit has {message}", ConvergenceWarning, stacklevel=_depth())
+        warn(f"the fit has {message}")
     params = space.unpack(space.entries(values))
     return Fit(
         model=make(params),
@@ -202,9 +216,3 @@ def _report(
         dof=len(values) + flats,
         observed_steps=int((~np.isnan(problem.y)).any(axis=1).sum()),
     )
-
-
-def _depth() -> int:
-    """How far up the stack the user's call is."""
-    own = (frame.frame.f_globals.get("__name__", "") for frame in inspect.stack(0)[1:])
-    return next(i for i, name in enumerate(own, 1) if not name.startswith(("bourn.", "numpy.")))

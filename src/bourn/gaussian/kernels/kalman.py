@@ -35,6 +35,30 @@ def _report_innovations(work: Workspace, out: Array) -> None:
 
 
 @inline
+def keep_step(
+    work: Workspace,
+    out: Output,
+    tape: Tape | None,
+    row: int,
+    step: int,
+    had_flats: bool,
+    slow: bool,
+) -> None:
+    """Put the step just taken onto the tape if there is one, else into `out`."""
+    if len(out.innovations) > 0:
+        _report_innovations(work, out.innovations[row])
+    if tape is None:
+        if len(out.mean) > 0:
+            unknown = begin(work, work.D)
+            project(work, work.U)
+            report(work, work.mean, work.U, unknown, out.mean[row], out.cov[row])
+    else:
+        place = tape.places[row] if len(tape.places) > 0 else step
+        if place >= 0:
+            record(work, bind(work.record, tape.records[place]), tape.lost[place], had_flats, slow)
+
+
+@inline
 def forward(
     work: Workspace,
     system: System,
@@ -45,7 +69,7 @@ def forward(
     series: int,
     slow_steps: int,
 ) -> bool:
-    """Filter one series: onto the tape if there is one, else into `out`. False on a fault."""
+    """Filter one series. False on a fault."""
     first, stop = data.starts[series], data.starts[series + 1]
     start(work, system)
     total = 0.0
@@ -58,29 +82,13 @@ def forward(
             out.fault[series, 0], out.fault[series, 1] = fault, step
             return False
         total += log_density
-        if len(out.innovations) > 0:
-            _report_innovations(work, out.innovations[row])
-        if tape is None:
-            if len(out.mean) > 0:
-                unknown = begin(work, work.D)
-                project(work, work.U)
-                report(work, work.mean, work.U, unknown, out.mean[row], out.cov[row])
-        else:
-            place = tape.places[row] if len(tape.places) > 0 else step
-            if place >= 0:
-                record(
-                    work,
-                    bind(work.record, tape.records[place]),
-                    tape.lost[place],
-                    had_flats,
-                    step < slow_steps,
-                )
-            if len(out.effort) > 0:
-                load_noise(work)
-                rank = process_rank(work)
-                for i in range(len(work.observed)):
-                    surprise -= len(work.mean) * (work.pivots[i] > 0.0)
-                out.effort[row, 0], out.effort[row, 1] = surprise + rank, rank
+        keep_step(work, out, tape, row, step, had_flats, step < slow_steps)
+        if tape is not None and len(out.effort) > 0:
+            load_noise(work)
+            rank = process_rank(work)
+            for i in range(len(work.observed)):
+                surprise -= len(work.mean) * (work.pivots[i] > 0.0)
+            out.effort[row, 0], out.effort[row, 1] = surprise + rank, rank
     out.log_likelihood[series] = total
     return True
 

@@ -16,7 +16,7 @@ from bourn.gaussian.kernels.conditioning import conditioning_fields
 from bourn.gaussian.kernels.flow import flow_fields
 
 # Why a series was abandoned.
-BAD_COVARIANCE, CONTRADICTION, OVERFLOW, INFINITE, UNIDENTIFIED = range(1, 6)
+BAD_COVARIANCE, CONTRADICTION, OVERFLOW, INFINITE, UNIDENTIFIED, NOISELESS = range(1, 7)
 
 
 class System(NamedTuple):

@@ -1,0 +1,1 @@
+"""Turn a user's plain NumPy function into one that a kernel can call."""

@@ -1,0 +1,1 @@
+"""The one particle filter, and the samplers that it runs."""
