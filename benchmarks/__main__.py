@@ -7,6 +7,7 @@ PARTS = [
     "kalman",
     "cm",
     "learning",
+    "nonlinear",
     "startup",
     "tracks",
     "gaps",

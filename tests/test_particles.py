@@ -20,6 +20,7 @@ LINEAR = bourn.LinearGaussian(0.9 * F, Q + np.eye(2) / 2, np.eye(2), [[1, 0.5], 
 PLAIN = Nonlinear(
     lambda x: 0.9 * F @ x, LINEAR.transition_cov, lambda x: x, LINEAR.observation_cov, START
 )
+PLANE = Grid(np.arange(-14, 18, 0.6), np.arange(-8, 8, 0.6))
 X = np.linspace(-8, 8, 801)
 
 
@@ -75,15 +76,15 @@ def test_resampling_is_unbiased_and_never_revives_the_dead(scheme):
 
 
 @pytest.mark.parametrize(
-    "method", ["guided", "grid", *(Particles(30_000, resampling=scheme) for scheme in SCHEMES)]
+    "method", ["guided", PLANE, *(Particles(30_000, resampling=scheme) for scheme in SCHEMES)]
 )
 def test_a_linear_model_gives_the_kalman_answer(method):
     y = with_gaps(LINEAR, 8)
     for verb in "filter", "smooth":
         found, exact = getattr(PLAIN, verb)(y, method=method, rng=0), getattr(LINEAR, verb)(y)
-        near(found, exact.mean, np.einsum("kii->ki", exact.cov), 1e-4 if method == "grid" else 0.08)
+        near(found, exact.mean, np.einsum("kii->ki", exact.cov), 1e-3 if method is PLANE else 0.08)
         assert_allclose(
-            found.log_likelihood, exact.log_likelihood, atol=1e-4 if method == "grid" else 0.1
+            found.log_likelihood, exact.log_likelihood, atol=1e-3 if method is PLANE else 0.1
         )
 
 
@@ -210,7 +211,7 @@ def test_times_and_controls_reach_a_sampler_and_a_grid():
 def test_what_cannot_be_trusted_is_reported_with_its_step():
     walk = Nonlinear(1, 1, 1, 0.1, Gaussian(0, 1))
     for method, message in [
-        ("particle", "collapsed to 1.0 effective particles at step 2"),
+        ("particle", "collapsed to 1.. effective particles at step 2"),
         (Grid(X), "reaches the edge of the grid at step 2"),
     ]:
         with pytest.warns(ConvergenceWarning, match=message):

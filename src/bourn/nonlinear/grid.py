@@ -53,34 +53,31 @@ class Cells:
             yield row
 
     def _choose(self, model: Prepared) -> list[Array]:
-        """To cover where a small cloud of particles goes, as finely as the limits allow."""
-        problem, n, rows = self._problem, model.base.n, self._problem.rows
-        mean, cov, settings = np.empty((rows.total, n)), np.empty((rows.total, n, n)), set()
-        for series in range(len(rows)):
-            cloud = Cloud(
-                lambda: Additive(model, True, problem), Particles(500), np.random.default_rng(0)
-            )
+        """To cover where a small cloud of particles goes, with two cells to its least spread."""
+        problem, n, rows, settings = self._problem, model.base.n, self._problem.rows, set()
+        mean, covs = np.empty((rows.total, n)), np.empty((2, rows.total, n, n))
+        pilot = functools.partial(Additive, model, True, problem)
+        for series, first in enumerate(rows.starts[:-1].tolist()):
+            cloud = Cloud(pilot, Particles(500), np.random.default_rng(0))
             for row in self._load(series):
-                cloud.advance(
-                    row, row - int(rows.starts[series]), functools.partial(rows.where, row)
-                )
-                cloud.moments(cloud.states, cloud.weights, mean[row], cov[row])
-                settings |= {self._sampler.setting} if row > rows.starts[series] else set()
-        sd, longest = np.sqrt(np.einsum("kii->ki", cov)), int(rows.lengths.max())
-        most = _MOST_ENTRIES / longest
-        cells = min(
-            MOST_CELLS if n > 1 else 1000, (math.sqrt(most) if len(settings) > 1 else most) - 2
-        )
-        count, ends = max(int(cells ** (1 / n) + 1e-9), 3), (mean - _REACH * sd, mean + _REACH * sd)
-        if not (ends[1].max(axis=0) > ends[0].min(axis=0)).all():
+                cloud.advance(row, row - first, functools.partial(rows.where, row))
+                cloud.moments(cloud.states, cloud.weights, mean[row], covs[0, row])
+                self._sampler.log_moves(mean[row, None], mean[row, None])
+                covs[1, row] = self._sampler.transition.cov
+                settings |= {self._sampler.setting} if row > first else set()
+        sd = np.sqrt(np.einsum("kii->ki", covs[0]))
+        low, high = (mean - _REACH * sd).min(axis=0), (mean + _REACH * sd).max(axis=0)
+        if not (high > low).all():
             raise InputError("a state that is known exactly cannot be put on a grid")
+        periods, room = model.state_periods, _MOST_ENTRIES / rows.lengths.max()
+        low, high = np.where(periods > 0, 0.0, low), np.where(periods > 0, periods, high)
+        least = np.linalg.eigvalsh(covs / np.outer(high - low, high - low))[..., 0].min()
+        cells = min(MOST_CELLS, (math.sqrt(room) if len(settings) > 1 else room) - 2)
+        wanted = max(2 / math.sqrt(max(least, 1e-12)), 400 if n == 1 else 30)
+        count = max(int(min(wanted, cells ** (1 / n) + 1e-9)), 3)
         return [
-            np.linspace(0, period, count, endpoint=False)
-            if period
-            else np.linspace(low, high, count)
-            for low, high, period in zip(
-                ends[0].min(0), ends[1].max(0), model.state_periods, strict=True
-            )
+            np.linspace(a, b, count, endpoint=not p)
+            for a, b, p in zip(low, high, periods, strict=True)
         ]
 
     def _is_coarse(self, cov: Array) -> Array:

@@ -55,6 +55,7 @@ class LineStream(Sensing, Stream):
     def __init__(self, model: Any, lag: int, prepared: Prepared, rule: Rule) -> None:
         self._prepared, self._rule, self._line = prepared, rule, blank_line(prepared.base, 2)
         self._line.transition_offset[:] = 1.0  # or `Matrices` would take it for absent
+        self._line.observation_cov[:] = np.eye(prepared.base.m)  # a resumed filter reads it
         self._sensors, self._last = np.zeros((2, prepared.form.sensors)), list[Any]([None])
         Stream.__init__(self, model, lag, prepared.base, model)
 

@@ -16,7 +16,10 @@ from bourn.gaussian.problem import Problem
 def fit(
     model: Any, problem: Problem, score: Callable[[Any], float], free: Free, most: int
 ) -> Fit[Any]:
-    """In each law, zeros stay zero and the largest entry takes up what the others leave."""
+    """In each law, zeros stay zero and the largest entry takes up what the others leave.
+
+    The filter's likelihood is approximate enough to bias its maximum, so no errors are given.
+    """
     own_sensor = problem.observation_cov is None
     arguments = choose(model, free, own_sensor=own_sensor)
     if free is None:
@@ -40,10 +43,10 @@ def fit(
     found = fit_arguments(
         [a for a in arguments if a.mask is None or a.mask.any()], make, problem, score, most
     )
-    params, stderr = dict(found.params), dict(found.stderr)
-    for path in largest.keys() & params.keys():
-        params[path] = getattr(found.model, path)
-        for row in np.ndindex(params[path].shape[:-1]):
-            own = np.char.startswith(found.names, f"{path}[" + "".join(f"{i}," for i in row))
-            stderr[path][row][largest[path][row]] = np.sqrt(found.cov[np.ix_(own, own)].sum())
-    return dataclasses.replace(found, params=params, stderr=stderr)
+    return dataclasses.replace(
+        found,
+        params=found.params | {p: getattr(found.model, p) for p in largest if p in found.params},
+        stderr={path: np.full_like(error, np.nan) for path, error in found.stderr.items()},
+        cov=np.full_like(found.cov, np.nan),
+        message=f"{found.message}; these values suit the filter, and may not be the true ones",
+    )

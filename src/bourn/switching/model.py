@@ -130,7 +130,7 @@ class Switching(Frozen):
         max_iterations: int = 1000,
         **extras: Unpack[Extras],
     ) -> Fit[Self]:
-        """Find the most likely values of the `free` arguments: by default, noises and transition."""
+        """Tune the `free` arguments, by default the noises and `transition`, for the filter."""
 
         def score(model: Switching) -> float:
             return float(np.sum(model.log_likelihood(y, times, method=method, **extras)))

@@ -142,7 +142,7 @@ def update(
             return INFINITE
     for j in range(0 if loaded or step == 0 else len(modes)):
         start(bind(work.mode, modes[j]), systems[j])
-        for early in range(2):  # which load all that does not vary
+        for early in range(2 if bends is None else 0):  # which load all that does not vary
             load_model(bind(work.mode, modes[j]), systems[j], flows[j], data, 1, early)
     fault = _step(work, modes, systems, flows, chain, data, bends, states, 1, step)
     if fault == 0:
