@@ -1,7 +1,19 @@
-"""python -m benchmarks [kalman] [cm] [learning] [startup] [tracks] [routes] [discrete]"""
+"""python -m benchmarks [PART ...]"""
 
 import importlib
 import sys
 
-for name in sys.argv[1:] or ["kalman", "cm", "learning", "startup", "tracks", "routes", "discrete"]:
+PARTS = [
+    "kalman",
+    "cm",
+    "learning",
+    "nonlinear",
+    "discrete",
+    "startup",
+    "tracks",
+    "gaps",
+    "routes",
+]
+
+for name in sys.argv[1:] or PARTS:
     importlib.import_module(f"benchmarks.{name}").run()

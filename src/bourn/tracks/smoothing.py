@@ -6,7 +6,9 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from bourn.tracks import durations, gaps, progress
+from bourn.core import progress
+from bourn.core.arrays import Array
+from bourn.tracks import durations, gaps
 from bourn.tracks.carrying import carry
 from bourn.tracks.cleaning import fitting, rehearsal
 from bourn.tracks.cleaning.behaviour import Behaviour
@@ -16,7 +18,7 @@ from bourn.tracks.cleaning.moments import Moments, at_rows, on_grid
 from bourn.tracks.durations import Duration
 from bourn.tracks.estimation import Fixed, MotionName
 from bourn.tracks.following import settings
-from bourn.tracks.reading import Reading, read_tracks
+from bourn.tracks.reading import Reading, Tracks, read_tracks
 from bourn.tracks.traffic import Traffic, read_model
 
 log = logging.getLogger("bourn")
@@ -49,10 +51,18 @@ def smooth(
     log.info("Read: %s", given.summary)
     if traffic is not None:
         traffic.require_coordinates(given)
+    return carry(given, *_table(given, step, longest, fixed, traffic))
 
+
+def _table(
+    given: Tracks, step: float | None, longest: float | None, fixed: Fixed, traffic: Traffic | None
+) -> tuple[pl.DataFrame, Array, Array]:
+    """The answer; and for each of its rows the source's last, and whether that is at its time."""
     progress.begin("Sifting")
     distinct, places = given.without_repeats()
     sifted = sift_tracks(distinct, longest)
+    unreachable = int((distinct.located & ~sifted.sound).sum())
+    del distinct
     moments = (
         at_rows(given, places, sifted) if step is None else on_grid(given, places, sifted, step)
     )
@@ -60,7 +70,7 @@ def smooth(
     dropped = given.located & ~sifted.sound[places]
     outlier = moments.exact & dropped[moments.rows]
     outlier |= moments.on_fix & found.wild[moments.near]
-    _report(sifted, int((distinct.located & ~sifted.sound).sum() + found.wild.sum()))
+    _report(sifted, unreachable + int(found.wild.sum()))
 
     lengths = sifted.fixes.rows.lengths
     lasting = np.repeat(sifted.spans > 0, lengths)[moments.near] & moments.placed
@@ -80,18 +90,19 @@ def smooth(
         },
         nan_to_null=True,
     )
-    return carry(given, table, moments.rows, moments.exact)
+    return table, moments.rows, moments.exact
 
 
 def _estimate(sifted: Sifted, moments: Moments, fixed: Fixed, traffic: Traffic | None) -> Estimates:
     progress.begin("Fitting")
     fixes, lessons = sifted.fixes, rehearsal.NO_LESSONS
     behaviour = fitting.fit(fixes, sifted.scales, fixed)
-    _describe(behaviour)
     if fixes.rows.lengths.max() < 3:
-        log.warning("No track has three fixes, so what is not set in that model is only a guess.")
-    elif not (fixed.motion or fixed.intensity or fixed.timescale):
-        lessons = rehearsal.rehearse(behaviour, fixes)
+        log.warning("No track has three fixes, so the noise and the motion are guessed if not set.")
+    else:
+        _describe(behaviour)
+        if not (fixed.motion or fixed.intensity or fixed.timescale):
+            lessons = rehearsal.rehearse(behaviour, fixes)
     seconds = np.where(moments.placed, moments.seconds, fixes.seconds[moments.near])
     found = estimate(behaviour, lessons, fixes, moments.near, seconds)
     if traffic is not None:
@@ -103,7 +114,9 @@ def _estimate(sifted: Sifted, moments: Moments, fixed: Fixed, traffic: Traffic |
 def _describe(behaviour: Behaviour) -> None:
     shares = np.linalg.matrix_power(behaviour.transition, 4096)[0]
     for mode, share in zip(behaviour.modes[:-1], shares, strict=False):
-        log.info("Mode, %.0f%% of the time: %s", 100 * share, mode.movement)
+        text = "Mode, %.0f%% of the time: noise %.3g m, intensity %.3g, timescale %.3g s"
+        own = mode.movement
+        log.info(text, 100 * share, own.noise, own.intensity, own.timescale)
     if behaviour.reports.unit is not None:
         log.info("Reported speed and course: used, as %s", behaviour.reports.unit_name)
     if behaviour.reports.accuracy is not None:
