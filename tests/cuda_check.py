@@ -14,6 +14,9 @@ from numba.cuda import dispatcher
 import bourn
 from bourn.cm.kernels.score import Queries, Scores, score_layout, score_one
 from bourn.core.jit import bind
+from bourn.discrete.kernels import backward as hmm_backward
+from bourn.discrete.kernels import forward as hmm_forward
+from bourn.discrete.kernels import viterbi
 from bourn.gaussian import passes
 from bourn.gaussian.kernels.kalman import backward, forward
 from bourn.gaussian.kernels.plan import kalman_layout
@@ -39,8 +42,26 @@ def score_driver(layout, memory, queries, out):
     score_one(bind(layout, memory[k]), queries, out, k)
 
 
+def posterior_driver(work, columns, dense, reverse, evidence, starts, tape, scales, counts):
+    k = cuda.grid(1)
+    first, stop = starts[k], starts[k + 1]
+    hmm_forward.forward(work[k, 0], columns, dense, evidence, first, stop, k - k, tape, scales)
+    hmm_backward.backward(work[k, 1], columns, dense, reverse, tape, first, stop, k - k, counts)
+
+
+def viterbi_driver(work, columns, dense, index, logs, starts, pointers, path):
+    k = cuda.grid(1)
+    first, stop = starts[k], starts[k + 1]
+    viterbi.ascend(work[k, 0], columns, dense, index, logs, first, stop, k - k, pointers)
+    viterbi.descend(work[k, 0], logs.shape[1], pointers, first, stop, path)
+
+
 def check(driver, layout, *arguments):
-    signature = tuple(map(numba.typeof, (layout, np.zeros((1, layout.size)), *arguments)))
+    report(driver, layout, np.zeros((1, layout.size)), *arguments)
+
+
+def report(driver, *arguments):
+    signature = tuple(map(numba.typeof, arguments))
     ptx, _ = cuda.compile_ptx(driver, signature, cc=(9, 0))
     print(driver.__name__, ".entry" in ptx, ptx.count("fma.rn.f64"))
 
@@ -56,3 +77,9 @@ queries = Queries(*(np.zeros((1,) * ndim) for ndim in (3, 3, 2, 2, 4, 4, 4, 4, 4
 check(
     score_driver, score_layout(2, 1, 2), queries, Scores(*(np.zeros((1,) * n) for n in (3, 5, 5)))
 )
+hmm = bourn.HMM([1], [[1]], bourn.emissions.Categorical([[1]]))
+chain, evidence = hmm.chain, hmm.emission.evidence
+model, rows = (np.zeros((1,) * 4), chain.columns, chain.dense), np.zeros(2, int)
+kept = np.zeros((1, 1)), np.zeros(0), chain.new_counts()
+report(posterior_driver, *model, chain.reverse, evidence, rows, *kept)
+report(viterbi_driver, *model, rows, evidence.logs, rows, np.zeros((1, 8), np.uint8), rows)

@@ -262,6 +262,49 @@ def test_a_linear_network_against_the_dense_normal_law():
     assert isinstance(network.to_linear_gaussian(steps=3), bourn.LinearGaussian)
 
 
+@pytest.mark.large
+@pytest.mark.parametrize("seed", range(12))
+def test_particles_approach_the_exact_answers(seed):
+    rng = np.random.default_rng(seed)
+    network, sizes = random_network(rng)
+    truth = network.simulate(6, rng=rng).states
+    y = {
+        name: [[own[t], 1 + rng.random(sizes[name]), None][t % 3] for t in range(6)]
+        for name, own in truth.items()
+    }
+    for verb in network.filter, network.smooth:
+        right, found = verb(y), verb(y, method="particle", rng=0)
+        assert_allclose(found.log_likelihood, right.log_likelihood, atol=0.1)
+        for name, law in right.probability.items():
+            assert_allclose(found.probability[name], law, atol=0.05)
+
+
+@pytest.mark.large
+def test_particles_on_wide_and_mixed_networks():
+    wide = ring(60).smooth({"x0": [0, 1, 1]}, method=bourn.nonlinear.Particles(500), rng=0)
+    assert wide.probability["x0"].tolist() == [[1, 0], [0, 1], [0, 1]]
+    assert wide.effective_size.min() > 50
+    moves, y = [[0.9, 0.1], [0.3, 0.7]], [0.1, 1.5, 2.8, np.nan, 0.4]
+    mixed = DBN(
+        [Table("s", [], [0.5, 0.5])],
+        [
+            Table("s", "s[-1]", moves),
+            Linear("x", "s", [], [0.5, 1], [0, 2]),
+            Linear("y", "x", 1, 0.5),
+        ],
+    )
+    same = bourn.HMM([0.5, 0.5], moves, bourn.emissions.Normal([0, 2], [1, 1.5])).smooth(y)
+    found = mixed.smooth({"y": y}, method="particle", rng=0)
+    assert_allclose(found.probability["s"], same.probability, atol=0.03)
+    assert_allclose(found.mean["x"][3], same.probability[3] @ [0, 2], atol=0.06)
+    total = mixed.log_likelihood({"y": y}, method="particle", rng=0)
+    assert_allclose(total, same.log_likelihood, atol=0.05)
+    drawn = mixed.sample_posterior({"y": y}, 2000, method="particle", rng=0)
+    assert_allclose(drawn["x"].var(0), found.variance["x"], rtol=0.15)
+    with pytest.raises(InputError, match='method="particle"'):
+        mixed.filter({"y": y})
+
+
 def test_saving_and_pickling(tmp_path):
     bourn.save(LINKED.stream().update({"M": 1}), tmp_path / "s")
     stream = pickle.loads(pickle.dumps(bourn.load(tmp_path / "s"))).update({"R": "no"})
@@ -305,7 +348,7 @@ EVEN = np.full((2, 2), 0.5)
         (lambda: LINKED.filter({"M": [0], "S": [0, 1]}), "M has 1 steps"),
         (lambda: LINKED.filter({}), "give steps="),
         (lambda: LINKED.filter(np.zeros(3)), "give a dict"),
-        (lambda: LINKED.filter({"M": [0]}, particles=9), "not an option"),
+        (lambda: LINKED.filter({"M": [0]}, method="grid"), 'give "exact"'),
         (lambda: LINKED.to_linear_gaussian(), "Linear nodes"),
     ],
 )

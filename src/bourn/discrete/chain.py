@@ -167,7 +167,7 @@ def build(initial: Array, transition: Any) -> Chain:
         return _higher(initial, transition)
     if isinstance(transition, np.ndarray):
         stack = transition.reshape(-1, states, states)
-        sources, targets = np.nonzero(stack.any(axis=0))
+        targets, sources = np.nonzero(stack.any(axis=0).T)
         return Chain(initial, sources, targets, stack[:, sources, targets], states)
     matrices: Any = transition if isinstance(transition, tuple) else (transition,)
     sources, targets = sum(matrices[1:], matrices[0]).nonzero()

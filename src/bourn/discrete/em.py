@@ -1,14 +1,13 @@
 """Run EM to convergence, from the best of several starts."""
 
 import math
-import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
 from bourn.core import checks
-from bourn.core.errors import ConvergenceWarning, InputError
+from bourn.core.errors import InputError, warn
 from bourn.core.fits import Model
 from bourn.discrete.results import Training
 
@@ -87,7 +86,7 @@ def report(climb: Climb[Model], dof: int, observed: int, *, quiet: bool) -> Trai
         gain = history[-1] - history[-2]
         message = f"not converged: iteration {len(history) - 1}, the last, gained {gain:.2g}"
     if climb.collapsed or not (climb.converged or quiet):
-        warnings.warn(f"the fit has {message}", ConvergenceWarning, stacklevel=4)
+        warn(f"the fit has {message}")
     if climb.unused:
         message += f"; unused: {', '.join(map(str, climb.unused[:8]))}"
     return Training(

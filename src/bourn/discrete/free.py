@@ -1,7 +1,7 @@
 """Which parts of a discrete model are to be fitted, and with what prior."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,11 +23,17 @@ class Lesson:
 
     masks: Mapping[str, Array]  # of the free arrays; one with no axes serves the whole array
     counts: Mapping[str, Array]  # added to those of tables of probabilities
+    pooled: Array | None = None  # the weight that each state gives every row, beyond its own
     collapsed: set[str] = field(default_factory=set)  # spreads that have shrunk to nothing
     prefix: str = ""
 
-    def within(self, part: str) -> "Lesson":
-        return Lesson(self.masks, self.counts, self.collapsed, f"{self.prefix}{part}.")
+    def within(self, part: str, split: int = 1) -> "Lesson":
+        """For a part, which may `split` each state into several."""
+        pooled = None if self.pooled is None else np.repeat(self.pooled / split, split)
+        return replace(self, pooled=pooled, prefix=f"{self.prefix}{part}.")
+
+    def with_prior(self, weights: Array) -> Array:
+        return weights if self.pooled is None else weights + self.pooled
 
     def touches(self) -> bool:
         return any(path.startswith(self.prefix) for path in self.masks)

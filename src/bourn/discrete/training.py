@@ -1,6 +1,7 @@
 """Baum and Welch's EM for a hidden Markov model."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ class Teacher:
         default = [path for path in known if path != "transition" or model.horizon is None]
         self.masks = read_masks(free, known, default)
         tables = {path: shape for path, shape in known.items() if path.endswith(_TABLES)}
-        if isinstance(prior, dict) or prior is None:
+        if isinstance(prior, Mapping):
             self.counts = read_counts(prior, tables | {"emission": (model.states,)})
         else:
             self.counts = read_counts(prior, tables)
@@ -47,7 +48,10 @@ class Teacher:
         logs[(own >= 0) & (own != np.arange(logs.shape[1]))] = -np.inf
 
     def lesson(self) -> Lesson:
-        return Lesson(self.masks, self.counts)
+        pooled = self.counts.get("emission")
+        if pooled is not None:
+            pooled = np.broadcast_to(pooled / max(self.observed, 1), self.data.emission.states)
+        return Lesson(self.masks, self.counts, pooled)
 
     def step(self, model: Any) -> em.Step:
         data = dataclasses.replace(self.data, emission=model.sensor)
@@ -64,8 +68,6 @@ class Teacher:
         lesson, emission = self.lesson(), model.emission
         first = weights[self.data.rows.starts[:-1]].sum(0)
         if lesson.within("emission").touches():
-            if "emission" in self.counts:
-                weights = weights + self.counts["emission"] / max(self.observed, 1)
             emission = emission.refit(self.seen, weights, lesson.within("emission"))
         return self.with_chain(model, first, moves, emission), lesson.collapsed
 

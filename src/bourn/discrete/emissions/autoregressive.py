@@ -100,7 +100,8 @@ class Autoregressive(Emission):
 
     def refit(self, seen: Seen, weights: Array, lesson: Lesson) -> Self:
         usable, past, values = self._usable(seen)
-        slopes, offsets, weights = self._slopes.copy(), self.noise.centres.copy(), weights[usable]
+        weights = lesson.with_prior(weights)[usable]
+        slopes, offsets = self._slopes.copy(), self.noise.centres.copy()
         sloped, shifted = (
             np.broadcast_to(lesson.whole_states(name), self.states)
             for name in ("coefficients", "offsets")

@@ -72,7 +72,7 @@ class Categorical(Emission):
 
     def refit(self, seen: Seen, weights: Array, lesson: Lesson) -> Self:
         counts = np.zeros(self.logs.shape)
-        count_symbols(self._index(seen), weights, counts)
+        count_symbols(self._index(seen), lesson.with_prior(weights), counts)
         table = lesson.table("probabilities", self.probabilities, counts[:-1].T)
         return type(self)(table, self.symbols)
 

@@ -74,7 +74,7 @@ class Mixture(Emission):
         odds *= (weights * observed / np.maximum(sums, 1.0))[..., None]
         shares = odds.reshape(len(odds), -1)
         return self._with(
-            shares, self.components.refit(seen, shares, lesson.within("components")), lesson
+            shares, self.components.refit(seen, shares, lesson.within("components", odds.shape[2])), lesson
         )
 
     def started(self, seen: Seen, weights: Array, lesson: Lesson, rng: np.random.Generator) -> Self:
@@ -85,7 +85,7 @@ class Mixture(Emission):
         shares = (weights[..., None] * clusters.weights(guess, count)[:, None]).reshape(
             len(guess), -1
         )
-        components = self.components.started(seen, shares, lesson.within("components"), rng)
+        components = self.components.started(seen, shares, lesson.within("components", count), rng)
         return self._with(shares, components, lesson)
 
     def _with(self, shares: Array, components: Emission, lesson: Lesson) -> Self:

@@ -95,7 +95,7 @@ class Poisson(_Linear):
         return outlook.mixed(self._wide(self.rates), self._wide(self.rates))
 
     def refit(self, seen: Seen, weights: Array, lesson: Lesson) -> Self:
-        count, total, _ = self._sums(seen, weights, self.rates)
+        count, total, _ = self._sums(seen, lesson.with_prior(weights), self.rates)
         return type(self)(_ratio(total, count * lesson.free("rates"), self.rates))
 
     def features(self, seen: Seen) -> Array:
@@ -150,7 +150,7 @@ class Gamma(_Linear):
     def refit(self, seen: Seen, weights: Array, lesson: Lesson) -> Self:
         from scipy.special import digamma, polygamma
 
-        count, total, logs, nothing = self._sums(seen, weights, self.shapes)
+        count, total, logs, nothing = self._sums(seen, lesson.with_prior(weights), self.shapes)
         used = (count > 0) & (total > 0)
         shaped, scaled = lesson.free("shapes") & used, lesson.free("scales") & used
         mean, log = _ratio(total, count * used, 1.0), _ratio(logs, count * used, 0.0)
@@ -210,7 +210,7 @@ class VonMises(_Linear):
         return outlook.moments(np.angle(arrow), cov)
 
     def refit(self, seen: Seen, weights: Array, lesson: Lesson) -> Self:
-        count, east, north = self._sums(seen, weights, self.means)
+        count, east, north = self._sums(seen, lesson.with_prior(weights), self.means)
         means = np.where(lesson.free("means") & (count > 0), np.arctan2(north, east), self.means)
         free, most = lesson.free("concentrations") & (count > 0), 1 - 0.5 / _SHARPEST
         length = _ratio(east * np.cos(means) + north * np.sin(means), count, 0.0).clip(0, most)

@@ -104,7 +104,7 @@ class Normal(Emission):
             free = lesson.whole_states("means")[:, None]
         else:
             free = np.broadcast_to(lesson.free("means"), self.means.shape).reshape(self.states, -1)
-        means = self.centres
+        means, weights = self.centres, lesson.with_prior(weights)
         for _ in range(3):
             count, linear, square = self._sums(seen, weights, means)
             shift = np.where(free & (count > 0), linear / np.where(count > 0, count, 1), 0.0)

@@ -3,12 +3,12 @@
 import math
 
 from bourn.core.arrays import Array
-from bourn.core.jit import entry, kernel
+from bourn.core.jit import entry, inline
 from bourn.discrete.kernels.faint import SURE, log_of
 from bourn.discrete.kernels.plan import Columns, log_inflow
 
 
-@kernel
+@inline
 def pick(weights: Array, count: int, uniform: float) -> int:
     """One of the first `count` entries, in proportion to those that are positive."""
     mass, last = 0.0, 0

@@ -11,7 +11,7 @@ from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.core.frozen import Frozen
 from bourn.discrete.free import Free, Prior
-from bourn.discrete.networks import drawing, evidence, exchange, learning, linear
+from bourn.discrete.networks import drawing, evidence, exchange, learning, linear, particles
 from bourn.discrete.networks.circuit import Circuit
 from bourn.discrete.networks.evidence import Observed
 from bourn.discrete.networks.exact import Engine
@@ -22,8 +22,9 @@ from bourn.discrete.networks.structure import Structure, read_initial, read_slic
 from bourn.discrete.results import Training, per_draw
 from bourn.discrete.verbs import blank_rows
 from bourn.gaussian.discrete import LinearGaussian
+from bourn.nonlinear.methods import Particles
 
-Method: TypeAlias = Literal["exact", "particle"]
+Method: TypeAlias = Literal["exact", "particle"] | Particles
 
 
 class DBN(Frozen):
@@ -94,43 +95,47 @@ class DBN(Frozen):
         return Engine(circuit, [node.probabilities for node in circuit.nodes])
 
     def filter(
-        self, y: Any, *, steps: int | None = None, method: Method = "exact", **options: Any
+        self, y: Any, *, steps: int | None = None, method: Method = "exact", rng: Any = None
     ) -> Beliefs:
         """Each variable given the evidence up to its step."""
-        given = self._read(y, steps, method, options)
-        return Beliefs.of(self.structure, given.rows, *self._laws("filter", given, method, options))
+        given, cloud = self._read(y, steps, method)
+        return Beliefs.of(self.structure, given.rows, *self._laws("filter", given, cloud, rng))
 
     def smooth(
-        self, y: Any, *, steps: int | None = None, method: Method = "exact", **options: Any
+        self, y: Any, *, steps: int | None = None, method: Method = "exact", rng: Any = None
     ) -> Beliefs:
         """Each variable given all the evidence."""
-        given = self._read(y, steps, method, options)
-        return Beliefs.of(self.structure, given.rows, *self._laws("smooth", given, method, options))
+        given, cloud = self._read(y, steps, method)
+        return Beliefs.of(self.structure, given.rows, *self._laws("smooth", given, cloud, rng))
 
     def log_likelihood(
-        self, y: Any, *, steps: int | None = None, method: Method = "exact", **options: Any
+        self, y: Any, *, steps: int | None = None, method: Method = "exact", rng: Any = None
     ) -> Any:
         """The log density of the evidence: a float, or one for each series of a batch."""
-        given = self._read(y, steps, method, options)
+        given, cloud = self._read(y, steps, method)
+        if cloud:
+            return given.rows.per_series(
+                particles.log_likelihood(self.structure, given, cloud, rng)
+            )
         if self.structure.is_linear:
             return linear.run("log_likelihood", self.structure, given)
         return given.rows.per_series(self.engine.filter(given, keep=False).log_likelihood)
 
     def forecast(
-        self, y: Any, steps: int = 1, *, method: Method = "exact", **options: Any
+        self, y: Any, steps: int = 1, *, method: Method = "exact", rng: Any = None
     ) -> Forecast:
         """The laws of the variables in the `steps` after the evidence."""
-        past = self._read(y, None, method, options).rows
+        (_, past, _, _), cloud = self._read(y, None, method)
         given = evidence.read(self.structure, y, ahead=checks.count("steps", steps))
         later = given.rows.steps() >= np.repeat(past.lengths, given.rows.lengths)
-        table = self._laws("filter", given, method, options)[0][later]
+        table = self._laws("filter", given, cloud, rng)[0][later]
         rows, own = past.continued(past.lengths, given.rows.lengths), self.structure
         observations = Beliefs.of(own, rows, table, only=own.leaves)
         return Forecast(Beliefs.of(own, rows, table), observations, rows=rows)
 
     def most_likely(self, y: Any, *, steps: int | None = None) -> Explanation:
         """The most probable values of all the variables together, observed or not."""
-        given, own = self._read(y, steps), self.structure
+        given, own = self._read(y, steps)[0], self.structure
         rows, density = given.rows, None
         if own.is_linear:
             values = linear.marginals("smooth", own, given)[0][:, ::2]
@@ -151,12 +156,20 @@ class DBN(Frozen):
         return Simulation(states, seen, rows=rows, labels=dict(own.states))
 
     def sample_posterior(
-        self, y: Any, draws: int = 1, *, steps: int | None = None, rng: Any = None
+        self,
+        y: Any,
+        draws: int = 1,
+        *,
+        steps: int | None = None,
+        method: Method = "exact",
+        rng: Any = None,
     ) -> dict[str, Any]:
         """Each variable's paths (draws, T) given the evidence. For a batch, a list of those."""
-        given, own = self._read(y, steps), self.structure
+        (given, cloud), own = self._read(y, steps, method), self.structure
         draws, generator = checks.count("draws", draws), checks.generator(rng)
-        if own.is_linear:
+        if cloud:
+            paths = particles.paths(own, given, cloud, draws, generator)
+        elif own.is_linear:
             paths = linear.run("sample_posterior", own, given, draws, rng=generator)
             paths = np.concatenate(paths, axis=1) if isinstance(paths, list) else paths
         else:
@@ -175,7 +188,7 @@ class DBN(Frozen):
         tolerance: float = 1e-4,
     ) -> Training[Self]:
         """Learn the tables by EM, from this network's values. The options are as in `HMM.fit`."""
-        given = self._read(y, None)
+        given = self._read(y, None)[0]
         return learning.fit(self, given, free, prior, restarts, rng, max_iterations, tolerance)
 
     def stream(self) -> Stream:
@@ -183,23 +196,28 @@ class DBN(Frozen):
         return Stream(self)
 
     def _read(
-        self, y: Any, steps: int | None, method: str = "exact", options: Any = ()
-    ) -> Observed:
-        if method not in ("exact", "particle"):
-            raise InputError(f'method is {method!r}; it must be "exact" or "particle"')
-        if method == "exact":
-            for name in options:
-                raise InputError(f'{name} is not an option of method="exact"')
-            if not self.structure.is_linear:
-                _ = self.engine  # which refuses a wide network, before the evidence takes any room
-        return evidence.read(self.structure, y, steps)
+        self, y: Any, steps: int | None, method: Method = "exact"
+    ) -> tuple[Observed, Particles | None]:
+        if not isinstance(method, Particles) and method not in ("exact", "particle"):
+            raise InputError(
+                f'method is {method!r}; give "exact", "particle" or a bourn.nonlinear.Particles'
+            )
+        if method == "exact" and not self.structure.is_linear:
+            _ = self.engine  # which refuses a wide network, before the evidence takes any room
+        cloud = Particles() if method == "particle" else None
+        own = method if isinstance(method, Particles) else cloud
+        return evidence.read(self.structure, y, steps), own
 
-    def _laws(self, verb: str, given: Observed, method: str, options: Any) -> tuple[Array, Array]:
-        """Rows of marginals, laid out as the evidence is, and the log-likelihoods."""
+    def _laws(
+        self, verb: str, given: Observed, cloud: Particles | None, rng: Any
+    ) -> tuple[Array, Array, Array | None]:
+        """Marginals laid out as the evidence is, log-likelihoods, and a cloud's effective sizes."""
+        if cloud:
+            return particles.marginals(verb, self.structure, given, cloud, rng)
         if self.structure.is_linear:
-            return linear.marginals(verb, self.structure, given)
+            return *linear.marginals(verb, self.structure, given), None
         out = self.engine.filter(given) if verb == "filter" else self.engine.smooth(given)[0]
-        return out.possible(given.rows).values, out.log_likelihood
+        return out.possible(given.rows).values, out.log_likelihood, None
 
     def __repr__(self) -> str:
         return f"<DBN of {', '.join(self.variables)}>"

@@ -56,6 +56,10 @@ def simulate(structure: Structure, series: int, steps: int, rng: np.random.Gener
     )
     drawn, paths = noise(structure, len(out), rng), out.reshape(series, steps, -1)
     ancestral.draw_paths(families(structure), blank.table[0], *drawn, *scratch(structure), paths)
-    if not np.isfinite(out).all():
+    return bounded(out)
+
+
+def bounded(values: Array) -> Array:
+    if not np.isfinite(values).all():
         raise InputError("a variable of the network grows without bound, and overflowed")
-    return out
+    return values

@@ -38,6 +38,7 @@ class Beliefs(_ByName):
     mean: dict[str, Any]
     variance: dict[str, Any]
     log_likelihood: Any = None
+    effective_size: Any = None  # of a cloud of particles, at each step
 
     @classmethod
     def of(
@@ -46,6 +47,7 @@ class Beliefs(_ByName):
         rows: Rows,
         table: Array,
         log_likelihood: Array | None = None,
+        effective_size: Array | None = None,
         only: Sequence[str] | None = None,
     ) -> Self:
         """From rows laid out as the evidence is."""
@@ -58,7 +60,10 @@ class Beliefs(_ByName):
             else:
                 mean[name], variance[name] = rows.per_row(own[:, 0]), rows.per_row(own[:, 1])
         total = None if log_likelihood is None else rows.per_series(log_likelihood)
-        return cls(probability, mean, variance, total, rows=rows, labels=dict(structure.states))
+        size = None if effective_size is None else rows.per_row(effective_size)
+        return cls(
+            probability, mean, variance, total, size, rows=rows, labels=dict(structure.states)
+        )
 
     def to_frame(self, level: float = 0.9) -> Any:
         """A column such as "rain=yes" for each state; for a real variable, those of `Moments`."""
