@@ -264,6 +264,12 @@ def test_left_to_right_and_labelled_starts():
     assert_allclose(HMM.learn(y, 2, labels=labels).model.emission.means, [3, 0], atol=0.2)
 
 
+def test_learning_from_names():
+    model = HMM.learn("abababababcdcdcdcdcd" * 3, 4, "categorical").model
+    assert model.emission.symbols == ("a", "b", "c", "d")
+    assert len(set(model.most_likely("abcd").states)) == 4
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

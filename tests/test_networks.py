@@ -298,7 +298,7 @@ def test_particles_on_wide_and_mixed_networks():
     assert_allclose(found.probability["s"], same.probability, atol=0.03)
     assert_allclose(found.mean["x"][3], same.probability[3] @ [0, 2], atol=0.06)
     total = mixed.log_likelihood({"y": y}, method="particle", rng=0)
-    assert_allclose(total, same.log_likelihood, atol=0.05)
+    assert_allclose(total, same.log_likelihood, atol=0.12)  # four standard deviations
     drawn = mixed.sample_posterior({"y": y}, 2000, method="particle", rng=0)
     assert_allclose(drawn["x"].var(0), found.variance["x"], rtol=0.15)
     with pytest.raises(InputError, match='method="particle"'):

@@ -10,6 +10,7 @@ ONE_PROCESS = "-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider"
 def test_the_same_source_runs_with_the_jit_off(python):
     files = "hard_cases", "gaussian_properties", "continuous", "bridge", "cm", "robust"
     files += "cm_theory", "cm_verbs", "gradient", "stream"
+    files += "hmm", "reciprocal", "networks"
     paths = [f"tests/test_{name}.py" for name in files]
     assert " passed" in python(*ONE_PROCESS, *paths, "-m", "not large", NUMBA_DISABLE_JIT=1)
 
@@ -17,10 +18,11 @@ def test_the_same_source_runs_with_the_jit_off(python):
 def test_the_same_source_compiles_to_ptx(python):
     pytest.importorskip("numba_cuda")
     reports = [line.split() for line in python("tests/cuda_check.py").splitlines()]
-    assert [name for name, _, _ in reports] == ["filter_driver", "smooth_driver", "score_driver"]
-    for _, is_a_kernel, multiply_adds in reports:
+    drivers = [f"{name}_driver" for name in "filter smooth score posterior viterbi".split()]
+    assert [name for name, _, _ in reports] == drivers
+    for name, is_a_kernel, multiply_adds in reports:
         assert is_a_kernel == "True"
-        assert int(multiply_adds) > 100
+        assert int(multiply_adds) > 100 or name == "viterbi_driver"  # which only adds
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")

@@ -16,6 +16,9 @@ Free: TypeAlias = str | Iterable[str] | Mapping[str, Any] | None
 Prior: TypeAlias = float | Mapping[str, Any] | None
 Shapes: TypeAlias = Mapping[str, tuple[int, ...]]
 
+UNUSED = 1e-8
+"""What is expected to happen fewer times than this in the data cannot be learned from them."""
+
 
 @dataclass(frozen=True)
 class Lesson:
@@ -51,6 +54,11 @@ class Lesson:
 
     def table(self, name: str, old: Array, counts: Array) -> Array:
         return laws.estimated(old, counts + self.counts.get(self.prefix + name, 0), self.free(name))
+
+    def log_prior(self, tables: Mapping[str, Array]) -> float:
+        """That of the counts that are added to these."""
+        own = ((self.counts[path], table) for path, table in tables.items() if path in self.counts)
+        return sum(float((c * np.log(np.where(table > 0, table, 1.0))).sum()) for c, table in own)
 
     def collapse(self, name: str, states: Any) -> None:
         self.collapsed.update(f"{self.prefix}{name}[{k}]" for k in np.flatnonzero(states))

@@ -142,7 +142,7 @@ class HMM(Frozen):
         restarts: int = 0,
         rng: Any = 0,
         max_iterations: int = 1000,
-        tolerance: float = 1e-4,
+        tolerance: float = 1e-3,
     ) -> Training[Self]:
         """Baum and Welch's EM, from this model's values. See docs/hmm-fitting.md."""
         return training.fit(

@@ -88,7 +88,7 @@ def estimated(old: Array, counts: Array, free: Any = True, rows: Array | None = 
 
     free = free & (old > 0)
     seen, room = totals(counts * free), totals(old * free)
-    return np.where(free & (seen > 0), counts / np.where(seen > 0, seen, 1) * room, old)
+    return np.where(free & (seen > 0), counts * free / np.where(seen > 0, seen, 1) * room, old)
 
 
 def freedom(old: Array, free: Any = True, rows: Array | None = None) -> int:

@@ -20,6 +20,7 @@ from bourn.discrete.emissions.normal import Normal
 
 _FAMILIES = "normal", "full", "tied", "categorical", "poisson", "gamma", "von_mises"
 _MOST_STATES, _MOST_SYMBOLS = 1 << 12, 1 << 20
+_LARGEST = 1e145
 _WINDOWS = 1, 5, 1, 15, 3  # the guesses cluster averages over this many steps, in turn
 
 
@@ -53,9 +54,15 @@ def blank_emission(y: Any, states: int, kind: Any, components: int, lags: int) -
         shape = np.shape(given)
     except ValueError:
         raise InputError("y holds series of different lengths; pass bourn.Batch(y)") from None
+    if kind == "categorical" and (isinstance(y, str) or len(shape) == 1):
+        names = sorted({symbol for symbol in given if isinstance(symbol, str)})
+        if names and components == 1:
+            return Categorical(np.full((states, len(names)), 1 / len(names)), names)
     values = observations(y, shape[-1] if len(shape) > 1 else 1)[0]
     for column in np.flatnonzero(np.isnan(values).all(0))[:1]:
         raise InputError(f"column {column} of y has no observed values to fit to")
+    if np.nanmax(abs(values)) > _LARGEST:
+        raise InputError(f"y reaches beyond {_LARGEST:g}, where its squares overflow; rescale it")
     if kind == "categorical" and values.shape[1] > 1:
         kind = [kind] * values.shape[1]
     count = states * components

@@ -1,7 +1,7 @@
 """Baum and Welch's EM for a hidden Markov model."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,12 @@ import numpy as np
 from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
-from bourn.core.recipe import arrays_in
+from bourn.core.recipe import arrays_in, rebuilt
 from bourn.discrete import em, laws, passes, starts
 from bourn.discrete.data import Data
-from bourn.discrete.free import Free, Lesson, Prior, read_counts, read_masks
+from bourn.discrete.free import UNUSED, Free, Lesson, Prior, read_counts, read_masks
 from bourn.discrete.results import Training
 
-_TABLES = "initial", "transition", "probabilities", "weights"
 _RESTARTS = 8
 
 
@@ -27,7 +26,7 @@ class Teacher:
         known |= {path: array.shape for path, array in arrays_in(model)}
         default = [path for path in known if path != "transition" or model.horizon is None]
         self.masks = read_masks(free, known, default)
-        tables = {path: shape for path, shape in known.items() if path.endswith(_TABLES)}
+        tables = {path: shape for path, shape in known.items() if path.endswith(em.TABLES)}
         if isinstance(prior, Mapping):
             self.counts = read_counts(prior, tables | {"emission": (model.states,)})
         else:
@@ -59,9 +58,22 @@ class Teacher:
         weights = model.chain.collapse(out.values)
         return em.Step(
             float(out.log_likelihood.sum()),
+            lambda: self._log_prior(model),
             lambda: self.improved(model, weights, moves),
-            lambda: tuple(np.flatnonzero(np.ones(len(weights)) @ weights < 1e-8).tolist()),
+            lambda: tuple(np.flatnonzero(np.ones(len(weights)) @ weights < UNUSED).tolist()),
         )
+
+    def _log_prior(self, model: Any) -> float:
+        if not self.counts:
+            return 0.0
+        lesson = self.lesson()
+        total = lesson.log_prior(dict(arrays_in(model)))
+        if "transition" in self.counts and not isinstance(model.transition, np.ndarray):
+            counts = {"transition": _on_moves(self.counts["transition"], model)}
+            total += Lesson({}, counts).log_prior({"transition": model.chain.values})
+        if lesson.pooled is not None:
+            total += model.sensor.log_prior(self.seen, lesson.pooled)
+        return total
 
     def improved(self, model: Any, weights: Array, moves: Array) -> tuple[Any, set[str]]:
         """The most likely model, given the weight of each state in each row and of each move."""
@@ -86,6 +98,15 @@ class Teacher:
             masks = _on_moves(lesson.free("transition"), model)
             count += sum(map(laws.freedom, chain.values, masks, [chain.sources] * len(masks)))
         return count + int(model.sensor.freedom(lesson.within("emission")))
+
+
+def _beyond(models: Sequence[Any], reach: float) -> Any:
+    arrays = [dict(arrays_in(model)) for model in models]
+    changes = {}
+    for path, last in arrays[-1].items():
+        own = [each[path].ravel() if path == "initial" else each[path] for each in arrays]
+        changes[path] = em.extrapolated(path, own, reach).reshape(last.shape)
+    return rebuilt(models[-1], changes)
 
 
 def _shape(model: Any) -> tuple[int, ...]:
@@ -163,7 +184,7 @@ def fit(
     restarts: int | None = 0,
     rng: Any = 0,
     max_iterations: int = 1000,
-    tolerance: float = 1e-4,
+    tolerance: float = 1e-3,
     blank: bool = False,
 ) -> Training[Any]:
     """A `blank` model gives only the form of the answer, and is not itself a start."""
@@ -172,5 +193,5 @@ def fit(
         restarts = 0 if starts.is_ordered(model) else _RESTARTS
     count = checks.count("restarts", restarts, 0) + blank
     models = [*[model] * (not blank), *starts.guesses(teacher, model, count, generator)]
-    climb = em.best_of(models, teacher.step, max_iterations, tolerance)
+    climb = em.best_of(models, em.Method(teacher.step, _beyond), max_iterations, tolerance)
     return em.report(climb, teacher.freedom(model), teacher.observed, quiet=not tolerance)

@@ -10,7 +10,7 @@ from bourn.core.errors import InputError
 from bourn.core.series import Rows
 from bourn.discrete.emissions.base import Emission, Outlook, Seen, per_state
 from bourn.discrete.emissions.normal import Normal
-from bourn.discrete.free import Lesson
+from bourn.discrete.free import UNUSED, Lesson
 from bourn.discrete.kernels.densities import regress_on_past
 
 
@@ -100,6 +100,8 @@ class Autoregressive(Emission):
 
     def refit(self, seen: Seen, weights: Array, lesson: Lesson) -> Self:
         usable, past, values = self._usable(seen)
+        if not len(values):
+            raise InputError(f"y has no {self.memory + 1} complete rows in a row, to fit to")
         weights = lesson.with_prior(weights)[usable]
         slopes, offsets = self._slopes.copy(), self.noise.centres.copy()
         sloped, shifted = (
@@ -107,7 +109,7 @@ class Autoregressive(Emission):
             for name in ("coefficients", "offsets")
         )
         count, square = weights.sum(0), np.zeros(self._covs.shape)
-        for k in np.flatnonzero(count > 0):
+        for k in np.flatnonzero(count > UNUSED):
             share, errors = weights[:, k] / count[k], values - offsets[k] - past @ slopes[k]
             if sloped[k]:
                 design = (past - shifted[k] * (share @ past)) * np.sqrt(share)[:, None]

@@ -103,6 +103,12 @@ class Emission(Frozen):
         """`refit`, where its own values are not to be relied on."""
         return self.refit(seen, weights, lesson)
 
+    def log_prior(self, seen: Seen, pooled: Array) -> float:
+        """The log density of all the rows in every state, with those weights for the states."""
+        logs = np.empty((len(seen.values), self.states))
+        self.fill_logs(seen, logs)
+        return float(np.where(logs > -np.inf, logs, 0.0).sum(0) @ pooled)
+
     def features(self, seen: Seen) -> Array:
         """Columns in which the rows of one state lie close together."""
         return seen.values

@@ -74,7 +74,9 @@ class Mixture(Emission):
         odds *= (weights * observed / np.maximum(sums, 1.0))[..., None]
         shares = odds.reshape(len(odds), -1)
         return self._with(
-            shares, self.components.refit(seen, shares, lesson.within("components", odds.shape[2])), lesson
+            shares,
+            self.components.refit(seen, shares, lesson.within("components", odds.shape[2])),
+            lesson,
         )
 
     def started(self, seen: Seen, weights: Array, lesson: Lesson, rng: np.random.Generator) -> Self:
@@ -91,6 +93,10 @@ class Mixture(Emission):
     def _with(self, shares: Array, components: Emission, lesson: Lesson) -> Self:
         counts = (np.ones(len(shares)) @ shares).reshape(self.weights.shape)
         return type(self)(lesson.table("weights", self.weights, counts), components)
+
+    def log_prior(self, seen: Seen, pooled: Array) -> float:
+        count = self.weights.shape[1]
+        return self.components.log_prior(seen, np.repeat(pooled / count, count))
 
     def features(self, seen: Seen) -> Array:
         return self.components.features(seen)
@@ -151,6 +157,9 @@ class Product(Emission):
     def started(self, seen: Seen, weights: Array, lesson: Lesson, rng: np.random.Generator) -> Self:
         each = self._each(seen)
         return type(self)([p.started(own, weights, lesson.within(n), rng) for n, p, own in each])
+
+    def log_prior(self, seen: Seen, pooled: Array) -> float:
+        return sum(part.log_prior(own, pooled) for _, part, own in self._each(seen))
 
     def features(self, seen: Seen) -> Array:
         return np.hstack([part.features(own) for _, part, own in self._each(seen)])

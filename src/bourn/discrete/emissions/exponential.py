@@ -11,7 +11,7 @@ from bourn.core.arrays import Array
 from bourn.core.series import Rows
 from bourn.discrete import laws
 from bourn.discrete.emissions.base import Emission, Outlook, Seen, alike, bounded, per_state
-from bourn.discrete.free import Lesson
+from bourn.discrete.free import UNUSED, Lesson
 
 _SHARPEST = 1e9  # a shape or concentration beyond this would be mostly rounding
 _NEWTON = 6
@@ -60,7 +60,7 @@ class _Linear(Emission):
 
 
 def _ratio(total: Array, count: Array, otherwise: Any) -> Array:
-    return np.where(count > 0, total / np.where(count > 0, count, 1), otherwise)
+    return np.where(count > UNUSED, total / np.where(count > UNUSED, count, 1), otherwise)
 
 
 class Poisson(_Linear):
@@ -89,6 +89,7 @@ class Poisson(_Linear):
         return [-self.rates, laws.log(self.rates), -np.ones_like(self.rates)]
 
     def draw(self, states: Array, rows: Rows, rng: np.random.Generator) -> Array:
+        bounded("to be drawn, rates", self.rates, zero=True, most=2.0**52)
         return np.asarray(rng.poisson(self._wide(self.rates)[states]))
 
     def law(self, outlook: Outlook) -> Any:
@@ -151,7 +152,7 @@ class Gamma(_Linear):
         from scipy.special import digamma, polygamma
 
         count, total, logs, nothing = self._sums(seen, lesson.with_prior(weights), self.shapes)
-        used = (count > 0) & (total > 0)
+        used = (count > UNUSED) & (total > 0)
         shaped, scaled = lesson.free("shapes") & used, lesson.free("scales") & used
         mean, log = _ratio(total, count * used, 1.0), _ratio(logs, count * used, 0.0)
         gap = np.maximum(np.log(mean) - log, 0.5 / _SHARPEST)
@@ -211,8 +212,10 @@ class VonMises(_Linear):
 
     def refit(self, seen: Seen, weights: Array, lesson: Lesson) -> Self:
         count, east, north = self._sums(seen, lesson.with_prior(weights), self.means)
-        means = np.where(lesson.free("means") & (count > 0), np.arctan2(north, east), self.means)
-        free, most = lesson.free("concentrations") & (count > 0), 1 - 0.5 / _SHARPEST
+        means = np.where(
+            lesson.free("means") & (count > UNUSED), np.arctan2(north, east), self.means
+        )
+        free, most = lesson.free("concentrations") & (count > UNUSED), 1 - 0.5 / _SHARPEST
         length = _ratio(east * np.cos(means) + north * np.sin(means), count, 0.0).clip(0, most)
         lesson.collapse("concentrations", self._wide(free & (length == most)).any(1))
         kappa = length * (2 - length**2) / (1 - length**2)

@@ -13,7 +13,7 @@ from bourn.core.errors import InputError
 from bourn.core.jit import spread
 from bourn.core.series import Rows
 from bourn.discrete.emissions.base import Emission, Outlook, Seen, alike, bounded, per_state
-from bourn.discrete.free import Lesson
+from bourn.discrete.free import UNUSED, Lesson
 from bourn.discrete.kernels import densities
 from bourn.discrete.kernels.plan import aligned, padded
 
@@ -107,7 +107,9 @@ class Normal(Emission):
         means, weights = self.centres, lesson.with_prior(weights)
         for _ in range(3):
             count, linear, square = self._sums(seen, weights, means)
-            shift = np.where(free & (count > 0), linear / np.where(count > 0, count, 1), 0.0)
+            shift = np.where(
+                free & (count > UNUSED), linear / np.where(count > UNUSED, count, 1), 0.0
+            )
             moved = shift[..., None] * linear[:, None] if self.full else shift * linear
             means, square = means + shift, square - moved
             if (shift * linear <= _FAR * (square.diagonal(0, 1, 2) if self.full else square)).all():
@@ -132,8 +134,8 @@ class Normal(Emission):
             count, free = count[..., None], lesson.whole_states("variances")[:, None, None]
             if self.tied and not free.all() == free.any():
                 raise InputError("a tied covariance must be all free or all fixed")
-        free = (free[:1] if self.tied else free) & (count > 0)
-        new = np.where(free, square / np.where(count > 0, count, 1), old)
+        free = (free[:1] if self.tied else free) & (count > UNUSED)
+        new = np.where(free, square / np.where(count > UNUSED, count, 1), old)
         least = 1e-30 * (means**2).max(0)
         new, collapsed = _widened(new, old, pooled * _NARROW + least, least, seen)
         lesson.collapse("variances", collapsed & free.reshape(len(new), -1).any(1))

@@ -75,6 +75,8 @@ def _share_faint(columns: Columns, step: int, weights: Array, work: Array, count
     for j in range(len(weights)):
         if work[PREDICTED, j] <= SURE and work[LATER, j] > SURE:
             inflow = log_inflow(columns, step, weights, j)
+            if inflow == -math.inf:  # only in a series that is impossible
+                continue
             for k in range(columns.offsets[j], columns.offsets[j + 1]):
                 i = columns.sources[k]
                 flow = log_of(weights[i]) + columns.logs[step, k]

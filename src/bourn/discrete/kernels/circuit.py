@@ -173,12 +173,14 @@ def _pass_on(program: Program, work: Work, phase: int, way: int, message: Array)
     out = (work.values if way == PLAIN else work.logs)[_root(program, phase)]
     if way == PLAIN:
         mass = _sum(out)
-        for i in range(len(out)):
+        for i in range(len(out) if mass > 0 else 0):
             message[i] = out[i] / mass
         return log_of(mass)
     top, mass = -math.inf, 0.0
     for i in range(len(out)):
         top, mass = (max(top, out[i]), 1.0) if way == BEST else add_log(top, mass, out[i])
+    if top == -math.inf:
+        return top
     top += math.log(mass)
     for i in range(len(out)):
         message[i] = out[i] - top if way == BEST else weight_of(out[i] - top)

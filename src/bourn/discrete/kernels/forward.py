@@ -92,7 +92,7 @@ def _rescale(work: Array, states: int) -> float:
     for i in range(states):
         top = max(top, work[WEIGHTS, i])
     log_top = log_of(top)
-    for i in range(states):
+    for i in range(states if log_top > -math.inf else 0):
         weight = work[WEIGHTS, i]
         weight = weight / top if weight > 0 else weight_of(weight - log_top)
         work[WEIGHTS, i], work[PLAIN, i] = weight, max(weight, 0.0)

@@ -185,7 +185,7 @@ class DBN(Frozen):
         restarts: int = 0,
         rng: Any = 0,
         max_iterations: int = 1000,
-        tolerance: float = 1e-4,
+        tolerance: float = 1e-3,
     ) -> Training[Self]:
         """Learn the tables by EM, from this network's values. The options are as in `HMM.fit`."""
         given = self._read(y, None)[0]
@@ -198,7 +198,7 @@ class DBN(Frozen):
     def _read(
         self, y: Any, steps: int | None, method: Method = "exact"
     ) -> tuple[Observed, Particles | None]:
-        if not isinstance(method, Particles) and method not in ("exact", "particle"):
+        if not isinstance(method, Particles) and str(method) not in ("exact", "particle"):
             raise InputError(
                 f'method is {method!r}; give "exact", "particle" or a bourn.nonlinear.Particles'
             )

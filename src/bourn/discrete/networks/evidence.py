@@ -26,7 +26,10 @@ def read(structure: Structure, y: Any, steps: int | None = None, ahead: int = 0)
     """`y` is one series or a list of them. Each gets `ahead` more rows, with no evidence."""
     many = isinstance(y, list | tuple)
     steps = None if steps is None else checks.count("steps", steps)
-    given = [_columns(part, f" of series {i}" * many) for i, part in enumerate(y if many else [y])]
+    given = [
+        _columns(structure, part, f" of series {i}" * many)
+        for i, part in enumerate(y if many else [y])
+    ]
     if not given:
         raise InputError("y is an empty list; give a dict of the variables that were observed")
     lengths = [_length(own, steps, f" of series {i}" * many) for i, (own, _) in enumerate(given)]
@@ -58,10 +61,11 @@ def read(structure: Structure, y: Any, steps: int | None = None, ahead: int = 0)
     return Observed(frozen(table), rows, np.add.reduceat(scale, starts[:-1]), informative)
 
 
-def _columns(y: Any, which: str) -> tuple[Mapping[Any, Any], Any]:
+def _columns(structure: Structure, y: Any, which: str) -> tuple[Mapping[Any, Any], Any]:
     y, index = labels.split(y)
     if labels.library(y) and hasattr(y, "columns"):
-        return {name: y[name] for name in y.columns}, index
+        own = [name for name in y.columns if name != "step" or name in structure.numbers]
+        return {name: y[name] for name in own}, index
     if not isinstance(y, Mapping):
         raise InputError(
             f"y{which} is a {type(y).__name__}; give a dict or a data frame with an entry for each "
@@ -108,7 +112,7 @@ def _entries(structure: Structure, v: int, values: Any, start: int) -> list[tupl
         entries = []
     groups: list[tuple[Any, Any]] = [(np.arange(len(values)), values)]
     if entries or isinstance(values, Mapping):
-        kinds = ([e for e in entries if (np.ndim(e[1]) > 0) == soft] for soft in (False, True))
+        kinds = ([e for e in entries if _is_soft(e[1]) == soft] for soft in (False, True))
         groups = [(np.array([k for k, _ in own]), [x for _, x in own]) for own in kinds if own]
     out = []
     for at, given in groups:
@@ -123,6 +127,10 @@ def _entries(structure: Structure, v: int, values: Any, start: int) -> list[tupl
             )
         out.append((start + at, array))
     return [part for part in out if len(part[0])]
+
+
+def _is_soft(entry: Any) -> bool:
+    return isinstance(entry, list | tuple) or np.ndim(entry) > 0
 
 
 def _rows(structure: Structure, v: int, values: Array, at: Array, rows: Rows) -> tuple[Array, Any]:

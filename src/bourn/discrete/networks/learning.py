@@ -1,6 +1,6 @@
 """EM for the tables of a discrete network, from data in which anything may be missing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.discrete import em, laws
-from bourn.discrete.free import Free, Lesson, Prior, read_counts, read_masks
+from bourn.discrete.free import UNUSED, Free, Lesson, Prior, read_counts, read_masks
 from bourn.discrete.networks.evidence import Observed
 from bourn.discrete.networks.exact import Engine
 from bourn.discrete.results import Training
@@ -45,6 +45,7 @@ def fit(
         own = list(zip(paths, tables, counts, strict=True))
         return em.Step(
             float(out.log_likelihood.sum()),
+            lambda: lesson.log_prior(dict(zip(paths, tables, strict=True))),
             lambda: ([lesson.table(*entry) for entry in own], set()),
             lambda: tuple(row for path, _, count in own for row in _unused(path, count, lesson)),
         )
@@ -57,7 +58,7 @@ def fit(
                 for path, table in zip(paths, start, strict=True)
             ]
 
-    climb: em.Climb[Any] = em.best_of(starts(), step, most, tolerance)
+    climb: em.Climb[Any] = em.best_of(starts(), em.Method(step, _beyond), most, tolerance)
     new = {
         id(node): node.replace(probabilities=table)
         for node, table in zip(circuit.nodes, climb.model, strict=True)
@@ -68,7 +69,11 @@ def fit(
     return em.report(climb, dof, int(given.informative.sum()), quiet=not tolerance)
 
 
+def _beyond(models: Sequence[list[Array]], reach: float) -> list[Array]:
+    return [em.extrapolated("probabilities", own, reach) for own in zip(*models, strict=True)]
+
+
 def _unused(path: str, counts: Array, lesson: Lesson) -> list[str]:
     """The free rows of a table whose parents never took those values."""
     free = np.broadcast_to(lesson.free(path), counts.shape).any(-1)
-    return [f"{path}{row or ''}" for row in np.argwhere(free & (counts.sum(-1) < 1e-8)).tolist()]
+    return [f"{path}{row or ''}" for row in np.argwhere(free & (counts.sum(-1) < UNUSED)).tolist()]
