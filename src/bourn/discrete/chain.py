@@ -24,7 +24,17 @@ class Chain:
     ``state % shown``, and in a chain of higher order also for those before it.
     """
 
-    def __init__(self, initial: Array, sources: Array, targets: Array, values: Array, shown: int):
+    def __init__(
+        self,
+        initial: Array,
+        sources: Array,
+        targets: Array,
+        values: Array,
+        shown: int,
+        matrices: Array | None = None,
+    ) -> None:
+        """`matrices` are the same values in full, if they are at hand."""
+        self._given = matrices
         self.initial, self.sources, self.targets = frozen(initial), sources, targets
         self.values, self.shown, self.states = values, shown, len(initial)
         self.width = padded(self.states)
@@ -41,11 +51,13 @@ class Chain:
     def columns(self) -> Columns:
         order = self._by_target
         offsets = np.searchsorted(self.targets[order], np.arange(self.states + 1))
-        values = self.values[:, order]
+        values = self.values if (order[1:] > order[:-1]).all() else self.values.take(order, axis=1)
         indices = frozen(offsets, np.uint32), frozen(self.sources[order], np.uint32)
         return Columns(*indices, frozen(values), frozen(laws.log(values)))
 
     def _matrices(self) -> Array:
+        if self._given is not None:
+            return self._given
         matrices = np.zeros((len(self.values), self.states, self.states))
         matrices[:, self.sources, self.targets] = self.values
         return matrices
@@ -148,7 +160,7 @@ def read_transition(transition: Any, order: int) -> tuple[Any, int, int | None]:
             checked = laws.sparse_table("transition", transition)
         shape = (len(checked), *checked[0].shape) if several else checked.shape
     else:
-        checked = checks.finite("transition", transition)
+        checked = checks.numbers("transition", transition)
         shape = checked.shape
     states = shape[-1] if shape else 0
     varies = order == 1 and len(shape) == 3
@@ -168,7 +180,8 @@ def build(initial: Array, transition: Any) -> Chain:
     if isinstance(transition, np.ndarray):
         stack = transition.reshape(-1, states, states)
         targets, sources = np.nonzero(stack.any(axis=0).T)
-        return Chain(initial, sources, targets, stack[:, sources, targets], states)
+        values = stack.reshape(len(stack), -1).take(sources * states + targets, axis=1)
+        return Chain(initial, sources, targets, values, states, stack)
     matrices: Any = transition if isinstance(transition, tuple) else (transition,)
     sources, targets = sum(matrices[1:], matrices[0]).nonzero()
     values = np.array([matrix[sources, targets] for matrix in matrices])

@@ -35,7 +35,8 @@ def table(name: str, values: Any, axes: int = 1) -> Array:
         where = np.argwhere(array < 0)[0].tolist()
         raise InputError(f"{name}{where} is {array[tuple(where)]:g}; it must not be negative")
     sums = array.sum(tuple(range(-axes, 0)))
-    return frozen(array / _divisors(name, sums).reshape(sums.shape + (1,) * axes))
+    divisors = _divisors(name, sums).reshape(sums.shape + (1,) * axes)
+    return array if (divisors == 1).all() else frozen(array / divisors)
 
 
 def is_sparse(values: Any) -> bool:

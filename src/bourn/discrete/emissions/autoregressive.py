@@ -112,11 +112,8 @@ class Autoregressive(Emission):
         for k in np.flatnonzero(count > UNUSED):
             share, errors = weights[:, k] / count[k], values - offsets[k] - past @ slopes[k]
             if sloped[k]:
-                design = (past - shifted[k] * (share @ past)) * np.sqrt(share)[:, None]
-                scale = np.linalg.norm(design, axis=0)
-                scale[scale == 0] = 1.0
-                goal = (errors - shifted[k] * (share @ errors)) * np.sqrt(share)[:, None]
-                change = np.linalg.lstsq(design / scale, goal)[0] / scale[:, None]
+                design, goal = (x - shifted[k] * (share @ x) for x in (past, errors))
+                change = _regression(design, goal, share)
                 slopes[k], errors = slopes[k] + change, errors - past @ change
             if shifted[k]:
                 offsets[k], errors = offsets[k] + share @ errors, errors - share @ errors
@@ -135,3 +132,11 @@ class Autoregressive(Emission):
     def freedom(self, lesson: Lesson) -> int:
         free = np.broadcast_to(lesson.free("variances"), self.variances.shape)
         return super().freedom(lesson) - (int(np.tril(free, -1).sum()) if self.noise.full else 0)
+
+
+def _regression(design: Array, goal: Array, weights: Array) -> Array:
+    """Weighted least squares, in any units. What the data leave open is zero."""
+    weighted = design.T * weights
+    gram = weighted @ design
+    scale = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1.0))[:, None]
+    return np.asarray(np.linalg.lstsq(gram / scale / scale.T, weighted @ goal / scale)[0] / scale)

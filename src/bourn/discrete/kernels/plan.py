@@ -48,10 +48,10 @@ def aligned(*shape: int) -> Array:
 def panels(matrices: Array, beyond: float, below: float) -> Array:
     """Dense matrices as (steps, panels, rows, WIDTH), filled out to the right and underneath."""
     steps, rows, states = matrices.shape
-    whole = np.full((steps, -(-rows // GROUP) * GROUP, padded(states)), beyond)
-    whole[:, :rows, :states], whole[:, rows:] = matrices, below
-    out = aligned(steps, padded(states) // WIDTH, whole.shape[1], WIDTH)
-    out[...] = whole.reshape(steps, whole.shape[1], -1, WIDTH).swapaxes(1, 2)
+    out = aligned(steps, padded(states) // WIDTH, -(-rows // GROUP) * GROUP, WIDTH)
+    out[:, -1, :, (states - 1) % WIDTH + 1 :], out[:, :, rows:] = beyond, below
+    for k, first in enumerate(range(0, states, WIDTH)):
+        out[:, k, :rows, : states - first] = matrices[..., first : first + WIDTH]
     return out
 
 
