@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
     values: Array  # an entry for each row
 
     def possible(self, rows: Rows) -> "Outcome":
-        if self.impossible.max() >= 0:
+        if self.impossible[self.impossible.argmax()] >= 0:  # which is quicker than max
             series = int(np.argmax(self.impossible >= 0))
             where = rows.where(rows.starts[series] + self.impossible[series])
             raise InputError(
@@ -62,7 +62,10 @@ def _pieces(
 
 
 def _share(task: Callable[[int, int], None], chain: Chain, data: Data) -> None:
-    spread(task, data.rows.lengths * (chain.cost + data.emission.size * chain.shown // 4))
+    if len(data.rows) == 1:
+        task(0, 1)
+    else:
+        spread(task, data.rows.lengths * (chain.cost + data.emission.size * chain.shown // 4))
 
 
 def weigh(
@@ -90,7 +93,7 @@ def weigh(
             kept = out.values[rows], scales[rows]
             forward.forward_run(work, *model, evidence, own - rows.start, *kept, *totals)
             finished = own if own[-1] == rows.stop else own[:-1]
-            if then is not None and len(finished) > 1 and totals[1].max() < 0:
+            if then is not None and len(finished) > 1 and totals[1][totals[1].argmax()] < 0:
                 then(out.values, finished, first)
 
     _share(task, chain, data)
