@@ -129,6 +129,18 @@ def test_long_ragged_batches_against_logarithms(states, zeros, scale, monkeypatc
     assert_allclose(fitted.transition[seen], expected, rtol=1e-6, atol=1e-30)
 
 
+def test_many_states_whose_moves_vary_in_time():
+    rng = np.random.default_rng(0)
+    moves, logs = random_table(rng, 29, 10, 10, zeros=0.3), rng.normal(size=(30, 10))
+    forward, backward = np.exp(logs), np.ones((30, 10))
+    for t in range(1, 30):
+        forward[t] *= forward[t - 1] @ moves[t - 1]
+        backward[-1 - t] = moves[-t] @ (np.exp(logs[-t]) * backward[-t])
+    model = HMM(np.full(10, 0.1), moves)
+    assert model.chain.is_dense
+    assert_allclose(model.smooth(logs).probability, forward * backward / forward[-1].sum())
+
+
 @pytest.mark.large
 def test_threads_and_pieces_change_nothing():
     model = HMM("stationary", [[0.9, 0.1], [0.3, 0.7]], Autoregressive([[0.5], [-0.5]], [0, 1], 1))

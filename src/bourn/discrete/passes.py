@@ -113,7 +113,7 @@ def log_weights(chain: Chain, data: Data) -> Array:
 def smooth_weights(
     chain: Chain, tape: Array, starts: Array, step: int = 0, counts: backward.Counts = NO_COUNTS
 ) -> None:
-    work = backward.workspace(chain.width)
+    work = backward.workspace(chain.width, chain.is_dense)
     model = chain.columns, chain.dense, chain.reverse
     backward.backward_run(work, *model, tape, starts, step, counts)
 
@@ -130,7 +130,10 @@ def smooth(chain: Chain, data: Data, lag: int | None = None) -> Outcome:
         if lag is None or lag + 1 >= np.diff(starts).max():
             smooth_weights(chain, tape, starts)
             return
-        work, window = backward.workspace(chain.width), np.empty((lag + 1, chain.states))
+        work, window = (
+            backward.workspace(chain.width, chain.is_dense),
+            np.empty((lag + 1, chain.states)),
+        )
         model = chain.columns, chain.dense, chain.reverse
         backward.lagged_run(work, *model, tape, starts, window, NO_COUNTS)
 

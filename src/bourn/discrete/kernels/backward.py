@@ -39,10 +39,11 @@ from bourn.discrete.kernels.plan import (
 
 PLAIN, PREDICTED, LATER, RATIO, EARLIER, EXTRA, STAGED = range(7)  # the rows of the workspace
 _DRIFT = 127  # rounding moves the total, so it is reset at each step that has all these bits
+_AHEAD = 12  # predictions made together, so that A and its transpose take turns in the cache
 
 
-def workspace(width: int) -> Array:
-    return aligned(STAGED + (_DRIFT + 1) * (width == WIDTH), width)
+def workspace(width: int, dense: bool) -> Array:
+    return aligned(STAGED + (_DRIFT + 1 if width == WIDTH else 2 * _AHEAD * dense), width)
 
 
 class Counts(NamedTuple):
@@ -124,6 +125,25 @@ def _sprint(
 
 
 @kernel
+def _predict(work: Array, dense: Array, tape: Array, t: int, count: int, step: int) -> None:
+    """The predictions from rows t, t - 1, ..., into the workspace. Row t is at `step`."""
+    states, width, rows = tape.shape[1], work.shape[1], dense.shape[2]
+    for k in range(count):
+        j = 0
+        while j < width:
+            plain = larger(load_some(tape, (t - k) * states + j, states - j, 0.0), 0.0)
+            store(work, (STAGED + _AHEAD + k) * width + j, plain)
+            j += WIDTH
+    j = 0
+    while j < width:
+        for k in range(count):
+            at = (min(step - k, len(dense) - 1) * width + j) * rows
+            predicted = times_panel(work, (STAGED + _AHEAD + k) * width, dense, at, rows)
+            store(work, (STAGED + k) * width + j, predicted)
+        j += WIDTH
+
+
+@kernel
 def backward(
     work: Array,
     columns: Columns,
@@ -141,6 +161,7 @@ def backward(
     """
     states, width, rows = tape.shape[1], work.shape[1], dense.shape[2]
     latest, t, faint = len(columns.values) - 1, stop - 2, False
+    ahead, staged = 1 if is_small(dense) else _AHEAD, stop + _AHEAD
     while t >= first:
         if t == stop - 2 or (t - first) & _DRIFT == _DRIFT:
             normalise(tape, t + 1)
@@ -157,10 +178,13 @@ def backward(
             j += WIDTH
         if not len(dense):
             times_columns(columns, now, work[PLAIN], work[PREDICTED])
+        elif t <= staged - ahead:
+            staged = t
+            _predict(work, dense, tape, t, min(ahead, t + 1 - first), step + t - first)
         stranded, j = splat(0.0), 0
         while j < width:
             if len(dense):
-                predicted = times_panel(work, 0, dense, (now * width + j) * rows, rows)
+                predicted = load(work, (STAGED + staged - t) * width + j)
                 store(work, PREDICTED * width + j, predicted)
             else:
                 predicted = load(work, PREDICTED * width + j)
