@@ -12,7 +12,7 @@ from polars.testing import assert_frame_equal
 from pyproj import Geod
 
 import bourn
-from bourn.tracks import smooth
+from bourn.tracks import geodesy, smooth
 
 GLOBE = Geod(ellps="WGS84")
 
@@ -95,6 +95,18 @@ def test_one_vessel_under_way_among_many_moored_is_not_taken_for_noise():
     result = smooth(pl.concat([*tracks, planar(t, truth + rng.normal(0, 2, (60, 2)))])).tail(60)
     assert not result["outlier"].any()
     assert misses(result, truth).max() < 10
+
+
+def test_short_legs_are_geodesics_too():
+    rng = np.random.default_rng(0)
+    lon, lat, bearing, length = rng.uniform([-180, -90, 0, 0], [180, 90, 360, 4], (20_000, 4)).T
+    *end, arriving = GLOBE.fwd(lon, lat, bearing, 10**length, return_back_azimuth=False)
+    *found, turned = geodesy.travel(lon, lat, bearing, 10**length)
+    assert (GLOBE.inv(*end, *found)[2] < 3e-8 * 10**length).all()
+    leaving, again, distance = geodesy.legs(lon, lat, *end)
+    assert_allclose(distance, 10**length, 3e-8)
+    for ours, right in (leaving, bearing), (again, arriving), (turned, arriving):
+        assert abs((ours - right + 180) % 360 - 180).max() < 1e-5
 
 
 def test_across_the_antimeridian():

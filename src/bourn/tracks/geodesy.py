@@ -15,6 +15,44 @@ from bourn.core.arrays import Array
 from bourn.core.series import Rows
 
 WGS84 = Geod(ellps="WGS84")
+_SHORT = 0.02  # degrees on each axis; up to here the mid-latitude formulas are right to 2e-8
+
+
+def _metres_in_a_degree(lat: Array) -> tuple[Array, Array, Array]:
+    """East and north; and the sine of the latitude."""
+    sine = np.sin(np.radians(lat))
+    square = 1 - WGS84.es * sine**2
+    normal = np.radians(WGS84.a) / np.sqrt(square)
+    return normal * np.cos(np.radians(lat)), normal * (1 - WGS84.es) / square, sine
+
+
+def legs(lon: Array, lat: Array, to_lon: Array, to_lat: Array) -> tuple[Array, Array, Array]:
+    """The bearings on leaving and arriving, and the lengths. Short legs take a quicker way."""
+    across, up = to_lon - lon, to_lat - lat
+    east, north, sine = _metres_in_a_degree(lat + up / 2)
+    east, north, veer = east * across, north * up, sine * across / 2
+    middle, length = np.degrees(np.arctan2(east, north)), np.sqrt(east**2 + north**2)
+    found, far = (middle - veer, middle + veer, length), np.maximum(abs(across), abs(up)) > _SHORT
+    exact = WGS84.inv(lon[far], lat[far], to_lon[far], to_lat[far], return_back_azimuth=False)
+    for own, values in zip(found, exact, strict=True):
+        own[far] = values
+    return found
+
+
+def travel(lon: Array, lat: Array, bearing: Array, length: Array) -> tuple[Array, Array, Array]:
+    """Where such legs end, and the bearings on arriving."""
+    (x, y), up, veer = _vectors(bearing, length).T, np.zeros(len(lon)), 0.0
+    for _ in range(3):
+        east, north, sine = _metres_in_a_degree(lat + up / 2)
+        across, up = (x + veer * (y - veer * x / 2)) / east, (y - veer * (x + veer * y / 2)) / north
+        veer = np.radians(sine * across / 2).clip(-1, 1)
+    found = lon + across, lat + up, bearing + sine * across
+    far = (np.maximum(abs(across), abs(up)) > _SHORT) | (length > 3e3)
+    far |= (abs(found[0]) > 180) | (abs(lat) > 89)
+    exact = WGS84.fwd(lon[far], lat[far], bearing[far], length[far], return_back_azimuth=False)
+    for own, values in zip(found, exact, strict=True):
+        own[far] = values
+    return found
 
 
 class Positions(Protocol):
@@ -73,9 +111,7 @@ class _Rolled:
         self._points, self._anchors = tracks.points, _anchors(tracks, spine)
         rows = np.flatnonzero(spine)
         lon, lat = tracks.points[rows].T
-        leaving, arriving, length = WGS84.inv(
-            np.roll(lon, 1), np.roll(lat, 1), lon, lat, return_back_azimuth=False
-        )
+        leaving, arriving, length = legs(np.roll(lon, 1), np.roll(lat, 1), lon, lat)
         opens = np.diff(tracks.rows.owners()[rows], prepend=-1) != 0
         first = np.flatnonzero(opens)[np.cumsum(opens) - 1]
 
@@ -102,13 +138,8 @@ class _Rolled:
         anchors = self._anchors[near]
         x, y = (flat - self.fixes[anchors]).T
         heading = np.degrees(np.arctan2(x, y))
-        lon, lat, arriving = WGS84.fwd(
-            self._points[anchors, 0],
-            self._points[anchors, 1],
-            heading + self.north[anchors],
-            np.hypot(x, y),
-            return_back_azimuth=False,
-        )
+        lon, lat = self._points[anchors].T
+        lon, lat, arriving = travel(lon, lat, heading + self.north[anchors], np.hypot(x, y))
         return np.column_stack([lon, lat]), arriving - heading
 
 
