@@ -162,6 +162,7 @@ def test_exact_observations(method):
 
 
 @pytest.mark.parametrize("method", LINES)
+@pytest.mark.large
 def test_a_huge_prior_and_large_coordinates(method):
     model = Nonlinear(
         lambda x: F @ x, 0.001 * Q, lambda x: x[:1], 4e-4, Gaussian([0, 0], 1e16 * np.eye(2))
@@ -201,6 +202,7 @@ def test_a_heading_that_is_hardly_known_is_turned_the_right_way():
 
 
 @pytest.mark.parametrize("method", LINES)
+@pytest.mark.large
 def test_errors_are_as_large_as_stated_across_the_cut_of_the_bearing(method):
     model = TRACKED.replace(initial=Gaussian([-900, -60, 0, 5], FAR.cov))
     drawn = model.simulate(25, series=150, rng=0)
@@ -266,6 +268,7 @@ def test_a_bearing_from_a_sensor_that_moves():
     assert_allclose(live.mean, found.mean[-1])
 
 
+@pytest.mark.large
 def test_a_destination_seen_by_radar():
     ends = Gaussian([*FAR.mean, 500, 500, 0, 0], np.diag([400, 400, 9, 9, 25, 25, 1, 1]))
     trip = bourn.CM.induced(
@@ -278,6 +281,7 @@ def test_a_destination_seen_by_radar():
     assert 0.85 < model.smooth(drawn.observations[:, :12]).nees(drawn.states).ratio < 1.15
 
 
+@pytest.mark.large
 def test_draws_have_the_smoothed_law():
     y = bourn.Batch([with_gaps(PENDULUM, length) for length in (1, 6)])
     for paths, k in zip(PENDULUM.sample_posterior(y, 20_000, rng=0), range(2), strict=True):

@@ -112,6 +112,7 @@ def test_errors_are_as_large_as_stated_and_smoothing_helps():
         assert after < before < drawn.modes.var()
 
 
+@pytest.mark.large
 def test_a_forecast_has_the_moments_of_what_follows():
     ahead = MODEL.forecast([np.nan], 3)
     drawn = MODEL.simulate(4, series=4000, rng=0).observations[:, 1:]

@@ -9,7 +9,7 @@ ONE_PROCESS = "-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider"
 
 def test_the_same_source_runs_with_the_jit_off(python):
     files = "hard_cases", "gaussian_properties", "continuous", "bridge", "cm", "robust"
-    files += "cm_theory", "cm_verbs", "gradient", "stream", "switching"
+    files += "cm_theory", "cm_verbs", "gradient", "stream", "nonlinear", "switching"
     paths = [f"tests/test_{name}.py" for name in files]
     assert " passed" in python(*ONE_PROCESS, *paths, "-m", "not large", NUMBA_DISABLE_JIT=1)
 

@@ -46,8 +46,9 @@ def _try_points(side: Workspace, functions: Array, given: Array, spread: float) 
         if spread > 0.0:
             side.reach[j] = spread * math.sqrt(side.D[j])
         else:  # rounding and curvature then spoil a slope equally
-            square = variance(side, j)
-            side.reach[j] = (2.0**-52 * (abs(side.centre[0, j]) + square**0.5) * square) ** (1 / 3)
+            square, size = variance(side, j), abs(side.centre[0, j])
+            step = (2.0**-52 * (size + square**0.5) * square) ** (1 / 3)
+            side.reach[j] = (size + step) - size  # which can be added exactly
     if spread == 0.0:
         copy(side.U, side.identity)
     for j in range(n):
