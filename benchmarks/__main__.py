@@ -8,6 +8,7 @@ PARTS = [
     "cm",
     "learning",
     "nonlinear",
+    "discrete",
     "startup",
     "tracks",
     "gaps",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bourn.core.errors import ConvergenceWarning, InputError, SlowFunctionWarning
 
 if TYPE_CHECKING:
-    from bourn import emissions, motion, nonlinear, tracks
+    from bourn import emissions, motion, nodes, nonlinear, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
     from bourn.cm.structure import classify
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from bourn.core.batch import Batch
     from bourn.core.gaussian import Conditional, Gaussian
     from bourn.discrete.hmm import HMM
+    from bourn.discrete.networks.dbn import DBN
+    from bourn.discrete.reciprocal import ReciprocalChain
     from bourn.gaussian.continuous import ContinuousLinear
     from bourn.gaussian.discrete import LinearGaussian
     from bourn.gaussian.fitting import fit_model
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CM",
+    "DBN",
     "HMM",
     "Batch",
     "Bridge",
@@ -39,6 +42,7 @@ __all__ = [
     "InputError",
     "LinearGaussian",
     "Nonlinear",
+    "ReciprocalChain",
     "SlowFunctionWarning",
     "Switching",
     "Waypoints",
@@ -47,6 +51,7 @@ __all__ = [
     "fit_model",
     "load",
     "motion",
+    "nodes",
     "nonlinear",
     "save",
     "tracks",
@@ -58,11 +63,13 @@ _HOMES = {
     "CM": "cm.model",
     "Conditional": "core.gaussian",
     "ContinuousLinear": "gaussian.continuous",
+    "DBN": "discrete.networks.dbn",
     "Gaussian": "core.gaussian",
     "Generative": "nonlinear.generative",
     "HMM": "discrete.hmm",
     "LinearGaussian": "gaussian.discrete",
     "Nonlinear": "nonlinear.model",
+    "ReciprocalChain": "discrete.reciprocal",
     "Switching": "switching.model",
     "Waypoints": "cm.waypoints",
     "classify": "cm.structure",
