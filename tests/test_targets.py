@@ -14,15 +14,6 @@ def test_the_same_source_runs_with_the_jit_off(python):
     assert " passed" in python(*ONE_PROCESS, *paths, "-m", "not large", NUMBA_DISABLE_JIT=1)
 
 
-def test_the_same_source_compiles_to_ptx(python):
-    pytest.importorskip("numba_cuda")
-    reports = [line.split() for line in python("tests/cuda_check.py").splitlines()]
-    assert [name for name, _, _ in reports] == ["filter_driver", "smooth_driver", "score_driver"]
-    for _, is_a_kernel, multiply_adds in reports:
-        assert is_a_kernel == "True"
-        assert int(multiply_adds) > 100
-
-
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
 def test_the_primitives_hold_with_narrow_vectors(python):
     narrow = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+sse2"}

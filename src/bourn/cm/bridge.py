@@ -14,6 +14,7 @@ from bourn.cm.scoring import Meaning
 from bourn.cm.tracking import BridgeStream
 from bourn.core import checks
 from bourn.core.arrays import Array
+from bourn.core.cards import choose
 from bourn.core.clock import stamps
 from bourn.core.errors import InputError
 from bourn.core.fits import Fit
@@ -109,20 +110,28 @@ class Bridge(Frozen):
             selector=read_selector(model.matrices, len(places[0].mean), selector),
         )
 
-    def filter(self, y: Any, times: Any = None, *, observation_cov: Any = None) -> BridgeEstimate:
+    def filter(
+        self, y: Any, times: Any = None, *, observation_cov: Any = None, device: Any = None
+    ) -> BridgeEstimate:
         """Each state, the destination and the arrival time, given the observations so far."""
-        problem, penalty = self._weigh(self._pose(y, times, observation_cov), online=True)
+        problem, penalty = self._weigh(self._pose(y, times, observation_cov, device), online=True)
         rows = problem.rows
         found, free = self._posterior(problem, np.arange(rows.total))
         total = free + penalty + found.log_ratio[rows.lasts]
         return _estimate(rows, rows, found.mean, found.cov, total, rows.per_row, found.probability)
 
     def smooth(
-        self, y: Any, times: Any = None, *, at: Any = None, observation_cov: Any = None
+        self,
+        y: Any,
+        times: Any = None,
+        *,
+        at: Any = None,
+        observation_cov: Any = None,
+        device: Any = None,
     ) -> BridgeEstimate:
         """The state at each step, or at the times `at`, given all the observations."""
         # The destinations' spread correlates the axes, so they cannot be separate channels.
-        problem = self._pose(y, times, observation_cov).replace(most_channels=1)
+        problem = self._pose(y, times, observation_cov, device).replace(most_channels=1)
         problem, penalty = self._weigh(problem, online=False)
         if at is None:
             asked, seen, inside = problem.rows, problem, np.arange(problem.rows.total)
@@ -148,9 +157,11 @@ class Bridge(Frozen):
 
         return _estimate(rows, asked, mean, cov, total, once, end.probability)
 
-    def log_likelihood(self, y: Any, times: Any = None, *, observation_cov: Any = None) -> Any:
+    def log_likelihood(
+        self, y: Any, times: Any = None, *, observation_cov: Any = None, device: Any = None
+    ) -> Any:
         """The log density of the observations, and of the trip lasting until the last of them."""
-        problem, penalty = self._weigh(self._pose(y, times, observation_cov), online=False)
+        problem, penalty = self._weigh(self._pose(y, times, observation_cov, device), online=False)
         end, free = self._posterior(problem, problem.rows.lasts)
         return problem.rows.per_series(free + penalty + end.log_ratio)
 
@@ -270,14 +281,14 @@ class Bridge(Frozen):
         mean, cov = np.tile(model.initial_mean, 2), np.tile(model.initial_cov, (2, 2))
         return carry(model, model.n).replace(initial_mean=mean, initial_cov=cov)
 
-    def _pose(self, y: Any, times: Any, observation_cov: Any) -> Problem:
+    def _pose(self, y: Any, times: Any, observation_cov: Any, device: Any = None) -> Problem:
         model = self._free
         if times is not None and not model.continuous:
             raise InputError("a LinearGaussian counts steps, and takes no times")
         c, laws = model.channels, [self.selector, *(place.cov for place in self.destinations)]
         shared = len(self.selector) % c == 0 and all(interleaves(law, c) for law in laws)
         problem = pose(model, *observations(y, model.m), times, None, observation_cov)
-        return problem.replace(most_channels=c if shared else 1)
+        return problem.replace(most_channels=c if shared else 1, card=choose(device))
 
     def _including(
         self, y: Any, times: Any, at: Any, observation_cov: Any

@@ -70,8 +70,10 @@ def _score(
             arrivals[None],
             np.log(bridge.prior.T)[None],
             bridge.meaning,
+            problem.card,
         )
-    size = max(1, scoring.COMPONENTS // (bridge.prior.size * problem.sizes[0]))
+    most = scoring.COMPONENTS * (16 if problem.card else 1)
+    size = max(1, most // (bridge.prior.size * problem.sizes[0]))
     for part in (slice(k, k + size) for k in range(0, len(now), size)):
         some, model = states.take(part), bridge.model.matrices.for_kernels(c)
         scores = scoring.score(*model, goals, some, now[part], began[part])

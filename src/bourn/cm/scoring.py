@@ -1,12 +1,13 @@
 """The posterior over destinations and arrival times, from states of the free filter."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from bourn.cm.kernels.score import Queries, Scores, score_layout, score_queries
+from bourn.cm.kernels.score import Queries, Scores, score_layout, score_queries, score_thread
 from bourn.cm.reach import Reach, reach
 from bourn.core.arrays import Array, frozen
+from bourn.core.cards import Card, Split
 from bourn.core.jit import spread
 from bourn.gaussian.kernels.conditioning import LOG_2PI
 from bourn.gaussian.kernels.flow import Flow
@@ -15,6 +16,7 @@ from bourn.gaussian.passes import Factored
 
 Meaning: TypeAlias = Literal["marginal", "joint", "pseudo"]
 COMPONENTS = 1 << 18  # how many to score at a time: enough to fill the cores, in a few megabytes
+_ROLES: Any = "updated", "written", "written"  # of the scores, on a GPU
 
 
 class Goals(NamedTuple):
@@ -26,6 +28,7 @@ class Goals(NamedTuple):
     arrivals: Array  # (queries or 1, arrivals)
     log_prior: Array  # (queries or 1, arrivals, destinations)
     meaning: Meaning
+    card: Card | None = None  # on which they are scored, if not on the CPU
 
 
 def score(
@@ -73,6 +76,11 @@ def _run(
     queries, layout = Queries(*map(frozen, arrays)), score_layout(n, p, c)
     shape = count * moments, *log_weight.shape[1:]
     out = Scores(log_weight, np.zeros((*shape, c, n)), np.zeros((*shape, n, n)))
+    if goals.card:
+        inputs = Queries._make(Split(a, "row") if len(a) == count else a for a in queries)
+        outputs = Scores._make(Split(a, "row", role) for a, role in zip(out, _ROLES, strict=True))
+        goals.card.spread(score_thread, layout, np.arange(count + 1), inputs, outputs)
+        return out
     spread(
         lambda first, last: score_queries(layout, layout.allocate(), queries, out, first, last),
         np.full(count, 20.0 * log_weight[0].size * (n + p) ** 2),

@@ -1,16 +1,17 @@
 """The hidden Markov model."""
 
 import functools
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
 from bourn.core import checks
 from bourn.core.arrays import Array
+from bourn.core.cards import choose
 from bourn.core.errors import InputError
 from bourn.core.frozen import Frozen
 from bourn.core.series import Rows
-from bourn.discrete import chain, data, laws, passes, starts, training, verbs
+from bourn.discrete import cards, chain, data, laws, passes, starts, training, verbs
 from bourn.discrete.emissions.base import Emission
 from bourn.discrete.emissions.given import or_log_likelihoods
 from bourn.discrete.free import Free, Prior
@@ -91,23 +92,33 @@ class HMM(Frozen):
             raise InputError("a transition that varies in time has no stationary law")
         return self.chain.collapse(self.chain.stationary())
 
-    def filter(self, y: Any) -> Posterior:
+    def filter(self, y: Any, *, device: Any = None) -> Posterior:
         """Each state given the observations up to it."""
+        if card := choose(device, y):
+            return cast(Posterior, cards.run(card, self, "filter", y))
         given = self.read(y)
         return self._posterior(passes.filter(self.chain, given), given.rows)
 
-    def smooth(self, y: Any, *, lag: int | None = None) -> Posterior:
+    def smooth(self, y: Any, *, lag: int | None = None, device: Any = None) -> Posterior:
         """Each state given all the observations, or those up to `lag` steps after it."""
+        if card := choose(device, y):
+            if lag is not None:
+                raise InputError("a lag needs the CPU; leave out device=")
+            return cast(Posterior, cards.run(card, self, "smooth", y))
         given, lag = self.read(y), None if lag is None else checks.count("lag", lag, 0)
         return self._posterior(passes.smooth(self.chain, given, lag), given.rows)
 
-    def log_likelihood(self, y: Any) -> Any:
+    def log_likelihood(self, y: Any, *, device: Any = None) -> Any:
         """The log density of the observed values: a float, or one for each series of a batch."""
+        if card := choose(device, y):
+            return cards.run(card, self, "log_likelihood", y)
         given = self.read(y)
         return given.rows.per_series(passes.weigh(self.chain, given, keep=False).log_likelihood)
 
-    def most_likely(self, y: Any) -> BestPath:
+    def most_likely(self, y: Any, *, device: Any = None) -> BestPath:
         """The most probable path given all the observations."""
+        if card := choose(device, y):
+            return cast(BestPath, cards.run(card, self, "most_likely", y))
         given = self.read(y)
         rows, out = given.rows, passes.decode(self.chain, given).possible(given.rows)
         path = out.values if self.order == 1 else out.values % self.states

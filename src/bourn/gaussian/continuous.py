@@ -1,15 +1,16 @@
 """The linear Gaussian model in continuous time, observed at any times."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
 
+from bourn.core.cards import choose
 from bourn.core.diagnostics import Diagnostics
 from bourn.core.errors import InputError
 from bourn.core.fits import Fit
 from bourn.core.results import Estimate, Forecast, Path, Simulation
 from bourn.core.series import observations, unobserved_at
-from bourn.gaussian import fitting, verbs
+from bourn.gaussian import cards, fitting, verbs
 from bourn.gaussian.base import LinearModel
 from bourn.gaussian.matrices import Initial, build
 from bourn.gaussian.motion import Motion
@@ -59,9 +60,28 @@ class ContinuousLinear(LinearModel):
         self._set(motion=motion, **{k: v for k, v in checked.items() if "transition" not in k})
 
     def filter(
-        self, y: Any, times: Any = None, *, controls: Any = None, observation_cov: Any = None
+        self,
+        y: Any,
+        times: Any = None,
+        *,
+        controls: Any = None,
+        observation_cov: Any = None,
+        device: Any = None,
     ) -> Estimate:
         """Each state given the observations up to it."""
+        if card := choose(device, y):
+            return cast(
+                Estimate,
+                cards.run(
+                    card,
+                    self,
+                    "filter",
+                    y,
+                    times=times,
+                    controls=controls,
+                    observation_cov=observation_cov,
+                ),
+            )
         return verbs.filter(self._pose(y, times, controls, observation_cov), self.tails)
 
     def smooth(
@@ -72,14 +92,45 @@ class ContinuousLinear(LinearModel):
         at: Any = None,
         controls: Any = None,
         observation_cov: Any = None,
+        device: Any = None,
     ) -> Estimate:
         """The state at each of `times`, or of `at` if that is given, given all the observations."""
+        if card := choose(device, y):
+            return cast(
+                Estimate,
+                cards.run(
+                    card,
+                    self,
+                    "smooth",
+                    y,
+                    at,
+                    times=times,
+                    controls=controls,
+                    observation_cov=observation_cov,
+                ),
+            )
         return verbs.smooth(self._pose(y, times, controls, observation_cov), self.tails, at)
 
     def log_likelihood(
-        self, y: Any, times: Any = None, *, controls: Any = None, observation_cov: Any = None
+        self,
+        y: Any,
+        times: Any = None,
+        *,
+        controls: Any = None,
+        observation_cov: Any = None,
+        device: Any = None,
     ) -> Any:
         """The log density of the observed values: a float, or one for each series of a batch."""
+        if card := choose(device, y):
+            return cards.run(
+                card,
+                self,
+                "log_likelihood",
+                y,
+                times=times,
+                controls=controls,
+                observation_cov=observation_cov,
+            )
         return verbs.log_likelihood(self._pose(y, times, controls, observation_cov), self.tails)
 
     def forecast(

@@ -1,17 +1,18 @@
 """The linear Gaussian model in discrete time."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 from numpy.typing import ArrayLike
 
 from bourn.core import checks
 from bourn.core.arrays import Array
+from bourn.core.cards import choose
 from bourn.core.diagnostics import Diagnostics
 from bourn.core.errors import InputError
 from bourn.core.fits import Fit
 from bourn.core.results import Estimate, Forecast, Path, Simulation
 from bourn.core.series import Rows, observations, unobserved
-from bourn.gaussian import fitting, verbs
+from bourn.gaussian import cards, fitting, verbs
 from bourn.gaussian.base import LinearModel
 from bourn.gaussian.matrices import Initial, build
 from bourn.gaussian.problem import Problem, pose, split_controls
@@ -63,16 +64,40 @@ class LinearGaussian(LinearModel):
         super().__init__(matrices, initial, observation_dof, transition_dof)
         self._set(**checked)
 
-    def filter(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Estimate:
+    def filter(
+        self, y: Any, *, controls: Any = None, observation_cov: Any = None, device: Any = None
+    ) -> Estimate:
         """Each state given the observations up to it."""
+        if card := choose(device, y):
+            return cast(
+                Estimate,
+                cards.run(
+                    card, self, "filter", y, controls=controls, observation_cov=observation_cov
+                ),
+            )
         return verbs.filter(self._pose(y, controls, observation_cov), self.tails)
 
-    def smooth(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Estimate:
+    def smooth(
+        self, y: Any, *, controls: Any = None, observation_cov: Any = None, device: Any = None
+    ) -> Estimate:
         """Each state given all the observations."""
+        if card := choose(device, y):
+            return cast(
+                Estimate,
+                cards.run(
+                    card, self, "smooth", y, controls=controls, observation_cov=observation_cov
+                ),
+            )
         return verbs.smooth(self._pose(y, controls, observation_cov), self.tails)
 
-    def log_likelihood(self, y: Any, *, controls: Any = None, observation_cov: Any = None) -> Any:
+    def log_likelihood(
+        self, y: Any, *, controls: Any = None, observation_cov: Any = None, device: Any = None
+    ) -> Any:
         """The log density of the observed values: a float, or one for each series of a batch."""
+        if card := choose(device, y):
+            return cards.run(
+                card, self, "log_likelihood", y, controls=controls, observation_cov=observation_cov
+            )
         return verbs.log_likelihood(self._pose(y, controls, observation_cov), self.tails)
 
     def forecast(

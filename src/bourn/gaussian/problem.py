@@ -10,6 +10,7 @@ import numpy as np
 from bourn.core import checks
 from bourn.core.arrays import Array, frozen
 from bourn.core.batch import Batch
+from bourn.core.cards import Card
 from bourn.core.clock import Clock, stamps
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
@@ -34,6 +35,7 @@ class Problem:
     intensities: Array | None = None  # as in Data; a series' last one holds after its end
     most_channels: int | None = None  # must divide the model's channels
     sensors: Array | None = None  # (rows, k): what a nonlinear sensor is told, such as its place
+    card: Card | None = None  # on which destinations are scored, or particles moved
 
     def replace(self, **changes: Any) -> "Problem":
         return dataclasses.replace(self, **changes)

@@ -18,7 +18,7 @@ from bourn.gaussian.problem import Problem
 from bourn.gaussian.robust import GAUSSIAN, Weighed
 
 
-def _estimate(
+def estimate(
     problem: Problem,
     out: Output,
     weighed: Weighed | None,
@@ -41,15 +41,15 @@ def _estimate(
 
 def filter(problem: Problem, tails: Tails) -> Estimate:
     weighed = None if tails == GAUSSIAN else robust.weigh_forwards(problem, tails)
-    return _estimate(problem, passes.run_filter(weighed.problem if weighed else problem), weighed)
+    return estimate(problem, passes.run_filter(weighed.problem if weighed else problem), weighed)
 
 
 def smooth(problem: Problem, tails: Tails, at: Any = None) -> Estimate:
     weighed, out = (None, None) if tails == GAUSSIAN else robust.weigh(problem, tails)
     if at is None:
-        return _estimate(problem, out or passes.run_smoother(problem), weighed)
+        return estimate(problem, out or passes.run_smoother(problem), weighed)
     wider, places, asked = including(weighed.problem if weighed else problem, at)
-    return _estimate(problem, passes.run_smoother(wider), weighed, asked, places)
+    return estimate(problem, passes.run_smoother(wider), weighed, asked, places)
 
 
 def including(problem: Problem, at: Any) -> tuple[Problem, Array | slice, Rows]:

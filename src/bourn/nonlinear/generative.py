@@ -9,6 +9,7 @@ import numpy as np
 from bourn.core import checks, labels
 from bourn.core.arrays import Array
 from bourn.core.batch import Batch
+from bourn.core.cards import choose
 from bourn.core.errors import InputError
 from bourn.core.frozen import Frozen
 from bourn.core.results import Forecast, Simulation
@@ -91,10 +92,11 @@ class Generative(Frozen):
         *,
         method: Method = "particle",
         rng: Any = None,
+        device: Any = None,
         **extras: Unpack[Extras],
     ) -> Approximation:
         """Each state given the observations up to it."""
-        return verbs.estimate(*self._pose(y, times, method, extras), rng, False)
+        return verbs.estimate(*self._pose(y, times, method, extras, device), rng, False)
 
     def smooth(
         self,
@@ -116,10 +118,11 @@ class Generative(Frozen):
         *,
         method: Method = "particle",
         rng: Any = None,
+        device: Any = None,
         **extras: Unpack[Extras],
     ) -> Any:
         """The logarithm of an unbiased estimate of the density of the observations."""
-        return verbs.log_likelihood(*self._pose(y, times, method, extras), rng)
+        return verbs.log_likelihood(*self._pose(y, times, method, extras, device), rng)
 
     def sample_posterior(
         self,
@@ -215,10 +218,11 @@ class Generative(Frozen):
         return form
 
     def _pose(
-        self, y: Any, times: Any, method: Method, extras: Extras
+        self, y: Any, times: Any, method: Method, extras: Extras, device: Any = None
     ) -> tuple[verbs.Maker, Problem, Particles]:
         form, own, m = self._form(times, extras), methods.read(method, Particles), _observed(y)
-        return self._maker(form, m, own), posing.pose(_base(m, form), form, y, times, extras), own
+        problem = posing.pose(_base(m, form), form, y, times, extras).replace(card=choose(device))
+        return self._maker(form, m, own), problem, own
 
     def _signature(self, name: str, form: Form, n: int, m: int) -> Signature:
         roles, width = self._functions[name][1], form.width + m

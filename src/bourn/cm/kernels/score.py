@@ -186,3 +186,9 @@ def score_queries(
     work = bind(layout, memory)
     for q in range(first, last):
         score_one(work, queries, out, q)
+
+
+@inline
+def score_thread(q: int, work: Workspace, queries: Queries, out: Scores) -> None:
+    """What thread q of a GPU does."""
+    score_one(work, queries, out, q)

@@ -63,15 +63,27 @@ def _uniform(key: np.uint64, count: int) -> float:
     return (float(np.int64((z ^ (z >> np.uint64(31))) >> np.uint64(12))) + 0.5) * 2.0**-52
 
 
+@inline
+def _normal_pair(key: np.uint64, k: int) -> tuple[float, float]:
+    """By Box and Muller's method."""
+    radius = math.sqrt(-2.0 * log(_uniform(key, 2 * k)))
+    quarter = (_uniform(key, 2 * k + 1) - 0.5) * (math.pi / 2)  # of the angle
+    sine = quarter * _polynomial(_SINE, quarter * quarter)
+    sine, cosine = 2.0 * sine * math.sqrt(1.0 - sine * sine), 1.0 - 2.0 * sine * sine
+    return radius * 2.0 * sine * cosine, radius * (1.0 - 2.0 * sine * sine)
+
+
 @entry
 def draw_normals(key: Array, out: Array) -> None:
-    """Fill a vector of even length by Box and Muller's method, and move ``key[0]`` on."""
+    """Fill a vector of even length, and move ``key[0]`` on."""
     half, start = len(out) // 2, key[0]
     first, second = out[:half], out[half:]
     for k in range(half):
-        radius = math.sqrt(-2.0 * log(_uniform(start, 2 * k)))
-        quarter = (_uniform(start, 2 * k + 1) - 0.5) * (math.pi / 2)  # of the angle
-        sine = quarter * _polynomial(_SINE, quarter * quarter)
-        sine, cosine = 2.0 * sine * math.sqrt(1.0 - sine * sine), 1.0 - 2.0 * sine * sine
-        first[k], second[k] = radius * 2.0 * sine * cosine, radius * (1.0 - 2.0 * sine * sine)
+        first[k], second[k] = _normal_pair(start, k)
     key[0] = start + np.uint64(2 * half) * _STRIDE
+
+
+@inline
+def normal_thread(k: int, key: Array, out: Array) -> None:
+    """What thread k of a GPU does, for two rows of them."""
+    out[0, k], out[1, k] = _normal_pair(key[0], k)

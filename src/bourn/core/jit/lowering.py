@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from numba.core import cgutils, types
+from numba.core.imputils import lower_constant
 from numba.core.typing import templates
 from numba.extending import (
     NativeValue,
@@ -41,6 +42,7 @@ register_model(TileType)(_Pointer)
 register_model(WorkspaceType)(_Pointer)
 _NULL = emit.F64.as_pointer()(None)
 unbox(WorkspaceType)(lambda numba_type, layout, context: NativeValue(_NULL))
+lower_constant(WorkspaceType)(lambda context, builder, numba_type, layout: _NULL)
 
 
 def _rule(function: Any, typer: Callable[..., Any]) -> None:

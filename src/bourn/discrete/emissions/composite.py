@@ -74,7 +74,9 @@ class Mixture(Emission):
         odds *= (weights * observed / np.maximum(sums, 1.0))[..., None]
         shares = odds.reshape(len(odds), -1)
         return self._with(
-            shares, self.components.refit(seen, shares, lesson.within("components", odds.shape[2])), lesson
+            shares,
+            self.components.refit(seen, shares, lesson.within("components", odds.shape[2])),
+            lesson,
         )
 
     def started(self, seen: Seen, weights: Array, lesson: Lesson, rng: np.random.Generator) -> Self:

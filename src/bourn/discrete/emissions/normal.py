@@ -65,7 +65,7 @@ class Normal(Emission):
         return np.broadcast_to(self.variances.reshape(-1, *shape), (self.states, *shape))
 
     @functools.cached_property
-    def _tables(self) -> tuple[Array, Array, Array]:
+    def tables(self) -> tuple[Array, Array, Array]:
         if self.full:
             return _whitening(self.centres, self.spreads)
         offsets = -0.5 * (math.log(2 * math.pi) + np.log(self.spreads))
@@ -75,10 +75,10 @@ class Normal(Emission):
 
     def fill_logs(self, seen: Seen, out: Array) -> None:
         if not self.full:
-            densities.diagonal_logs(seen.values, *self._tables, out)
+            densities.diagonal_logs(seen.values, *self.tables, out)
             return
         errors = aligned(self.size, 8)
-        densities.full_logs(seen.values, *self._tables, errors, out)
+        densities.full_logs(seen.values, *self.tables, errors, out)
         for rows, known in _gaps(seen):
             part = np.zeros((len(rows), self.states))
             if known.any():

@@ -134,6 +134,25 @@ def backward(
     return -1
 
 
+@inline
+def smooth_one(
+    work: Workspace,
+    system: System,
+    flow: Flow | None,
+    data: Data,
+    out: Output,
+    tape: Tape,
+    series: int,
+    end: Array,
+    slow: int,
+) -> None:
+    while forward(work, system, flow, data, out, tape, series, slow) and len(out.mean) > 0:
+        spoilt = backward(work, data, out, tape, series, end, slow)
+        if spoilt < 0:
+            break
+        slow = 2 * spoilt + 2
+
+
 @entry
 def filter_series(
     layout: Layout,
@@ -165,9 +184,28 @@ def smooth_series(
     """With no room for means in `out`, only the tape is written."""
     work = bind(layout, memory)
     for k in range(len(chosen)):
-        slow = slow_steps
-        while forward(work, system, flow, data, out, tape, chosen[k], slow) and len(out.mean) > 0:
-            spoilt = backward(work, data, out, tape, chosen[k], end, slow)
-            if spoilt < 0:
-                break
-            slow = 2 * spoilt + 2
+        smooth_one(work, system, flow, data, out, tape, chosen[k], end, slow_steps)
+
+
+@inline
+def filter_thread(
+    k: int, work: Workspace, system: System, flow: Flow | None, data: Data, out: Output
+) -> None:
+    """What thread k of a GPU does."""
+    forward(work, system, flow, data, out, None, k, 0)
+
+
+@inline
+def smooth_thread(
+    k: int,
+    work: Workspace,
+    system: System,
+    flow: Flow | None,
+    data: Data,
+    out: Output,
+    tape: Tape,
+    end: Array,
+) -> None:
+    """The same, with a tape that has a place for every row."""
+    own = Tape(tape.records[data.starts[k] :], tape.lost[data.starts[k] :], tape.places)
+    smooth_one(work, system, flow, data, out, own, k, end, min(len(work.D), 4))

@@ -135,6 +135,11 @@ class Function:
             return None
         return found and Code.of(found, self.signature)
 
+    @functools.cached_property
+    def written(self) -> tuple[str, list[float]] | None:
+        """The code of its trace and that code's constants, if it has one."""
+        return self._trace and tracing.write(self._trace, self.signature)
+
     def _loop(self, function: Callable[..., Any]) -> Any:
         def text(keyword: str, source: str, index: int | slice) -> str:
             row = source + "[k]" * (source != "given")

@@ -22,6 +22,9 @@ class Draw(NamedTuple):
     arguments: tuple[Any, ...] = ()
     options: tuple[tuple[str, Any], ...] = ()
 
+    def sample(self, rng: np.random.Generator, count: int) -> Any:
+        return getattr(rng, self.method)(*self.arguments, size=count, **dict(self.options))
+
 
 NORMAL = Draw("standard_normal")
 

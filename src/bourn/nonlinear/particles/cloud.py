@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import NoReturn, Protocol, TypeAlias
 
 import numpy as np
 
@@ -107,15 +107,18 @@ class Cloud:
             earlier, shift = earlier[:0], math.log(self.method.count)
         gain, size = kernels.reweigh(earlier, self._gains, shift, self.weights)
         if not gain > -math.inf:
-            raise InputError(
-                f"the cloud has collapsed at {where()}: no particle could have given that "
-                'observation; use more particles, method="guided", or a noise with wider tails'
-            )
+            self.refuse(where)
         self.states, self._next = self._next, self.states
         self._log_weights, self._gains = self._gains, self._log_weights
         self._shift, self.effective_size = gain, size
         self.log_likelihood += gain
         self.check(size, where)
+
+    def refuse(self, where: Callable[[], str]) -> NoReturn:
+        raise InputError(
+            f"the cloud has collapsed at {where()}: no particle could have given that "
+            'observation; use more particles, method="guided", or a noise with wider tails'
+        )
 
     def check(self, size: float, where: Callable[[], str]) -> None:
         if size < _COLLAPSED and 10 * size < self.method.count and self.collapse is None:

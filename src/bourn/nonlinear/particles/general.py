@@ -36,25 +36,18 @@ class General:
         guided: bool,
         problem: Problem,
     ) -> None:
-        self._functions, self._guided, self._problem = functions, guided, problem
+        self.functions, self._guided, self._problem = functions, guided, problem
         self.n, self.periods, m = len(periods), periods, problem.model.m
-        self.observation_periods, width = (
-            frozen(np.zeros(m)),
-            functions["initial"].signature.widths[2],
-        )
+        self.observation_periods = frozen(np.zeros(m))
+        width = functions["initial"].signature.widths[2]
         self._given = np.zeros((2, width))
         self._move, self._sense, self._y = *self._given, self._given[:, width - m :]
 
     def load(self, row: int, step: int, where: Callable[[], str]) -> None:
-        problem, move, sense, self._step, self._where = (
-            self._problem,
-            self._move,
-            self._sense,
-            step,
-            where,
-        )
+        problem, move, sense = self._problem, self._move, self._sense
+        self._step, self._where = step, where
         self._y[:] = y = problem.y[row]
-        self._seen = any(value == value for value in y.tolist())
+        self.seen = any(value == value for value in y.tolist())
         now, before = (step, step - 1) if problem.times is None else problem.times[[row, row - 1]]
         sense[1], move[1], move[0] = now, before, now - before
         if problem.controls is not None:
@@ -62,13 +55,16 @@ class General:
         if problem.sensors is not None:
             sense[2 : 2 + problem.sensors.shape[1]] = problem.sensors[row]
 
+    def given(self, name: str) -> Array:
+        return np.asarray(self._sense if name in ("log_density", "observation") else self._move)
+
     def _run(
         self, name: str, points: Array, noise: Noise | None, out: Array, others: Array = _NOTHING
     ) -> Array:
         """A function draws from `noise`, or else gives a log density."""
-        if (function := self._functions.get(name)) is None:
+        if (function := self.functions.get(name)) is None:
             raise InputError(f"that needs the model to have a function {name}=")
-        given = self._sense if name in ("log_density", "observation") else self._move
+        given = self.given(name)
         if isinstance(function, Vectorised):
             self._call_whole(function, points, others, given, noise, out)
         elif noise and function.loop and function.signature.takes("rng"):
@@ -105,11 +101,11 @@ class General:
         out[...] = values.reshape(out.shape)
 
     def move(self, parents: Array, noise: Noise, out: Array, gains: Array) -> None:
-        guided = self._guided and self._seen and self._step > 0
+        guided = self._guided and self.seen and self._step > 0
         self._run(
             "proposal" if guided else "transition" if self._step else "initial", parents, noise, out
         )
-        if self._seen:
+        if self.seen:
             self._run("log_density", out, None, gains)
         else:
             gains[:] = 0.0
@@ -132,7 +128,5 @@ def _drawn(function: Function, noise: Noise, count: int) -> Array:
     found = noise.normals(count, len(function.draws))
     for k, draw in enumerate(function.draws):
         if draw != NORMAL:
-            found[:, k] = getattr(noise.rng, draw.method)(
-                *draw.arguments, size=count, **dict(draw.options)
-            )
+            found[:, k] = draw.sample(noise.rng, count)
     return found

@@ -17,6 +17,7 @@ from bourn.gaussian.verbs import including
 from bourn.nonlinear.angles import Approximation, approximation, wrap
 from bourn.nonlinear.kernels import cloud as kernels
 from bourn.nonlinear.methods import Particles
+from bourn.nonlinear.particles.cards import CardCloud
 from bourn.nonlinear.particles.cloud import Cloud, Sampler, report, resample
 
 Maker = Callable[[Problem], Sampler]
@@ -37,14 +38,16 @@ def _each_series(
     maker(problem)  # so that nothing is compiled on two threads
 
     def run(series: int) -> tuple[float, str | None]:
-        cloud = Cloud(functools.partial(maker, problem), method, rngs[series])
+        if problem.card:
+            cloud: Cloud = CardCloud(problem.card, maker(problem), method, rngs[series])
+        else:
+            cloud = Cloud(functools.partial(maker, problem), method, rngs[series])
         with np.errstate(all="ignore"):
             task(cloud, range(*rows.starts[series : series + 2]))
         return cloud.log_likelihood, cloud.collapse
 
-    totals, collapses = zip(
-        *(in_order if len(rows) > 1 else map)(run, range(len(rows))), strict=True
-    )
+    each = in_order if len(rows) > 1 and not problem.card else map
+    totals, collapses = zip(*each(run, range(len(rows))), strict=True)
     report(list(collapses))
     return np.array(totals)
 
