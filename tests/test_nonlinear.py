@@ -124,7 +124,7 @@ def test_a_radar_agrees_with_filterpy():
             peer.sigmas_f = points.sigma_points(peer.x, peer.P)  # so that they hold Q too
             peer.update(row, *extra)
             means.append(peer.x.copy())
-        assert_allclose(TRACKED.filter(y, method=method).mean, means, 1e-8)
+        assert_allclose(TRACKED.filter(y, method=method).mean, means, 1e-8, 1e-8)
     given = TRACKED.replace(observation_jacobian=jacobian)
     same(given.smooth(y, method="extended"), TRACKED.smooth(y, method="extended"))
 

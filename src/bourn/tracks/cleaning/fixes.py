@@ -144,7 +144,8 @@ def _reachable(tracks: Tracks, interval: float) -> tuple[Array, Array, Array, fl
         moved = space.apart(points[1:], points[:-1]) / np.maximum(np.diff(seconds), interval)
         moves = np.sort(_some(moved[legs]))
     speed = moves[np.searchsorted(np.cumsum(moves), moves.sum() / 2)] if len(moves) else 1.0
-    leap = min(_quantile(lasting, _TOP, math.inf), _LEAP if pace.any() else math.inf)
+    most = max(_LEAP, 3 * speed) if pace.any() else math.inf
+    leap = min(_quantile(lasting, _TOP, math.inf), most)
     top = np.maximum(pace, leap, out=lasting)
     kept, jump, scratch = np.zeros(count, bool), np.zeros(count, bool), np.empty(count)
     sift.sift(points, seconds, starts, interval, top, scratch, np.empty(count, int), kept, jump)
