@@ -61,7 +61,7 @@ def run(card: Card, model: "HMM", verb: str, y: Any) -> Any:
     xp, count, width = card.xp if resident else np, rows.total, chain.width
     total, impossible = np.zeros(len(rows)), np.full(len(rows), -1)
     ends = Split(total, "series", "written"), Split(impossible, "series", "updated")
-    work = scratch((len(rows), len(backward.workspace(width)), width), "series")
+    work = scratch((len(rows), len(backward.workspace(width, chain.is_dense)), width), "series")
     steps, spans = np.arange(rows.lengths.max()), np.outer(rows.lengths, [0, 1])
     common = Starts(), steps, Split(spans, "series"), Split(logs, "row"), work, *ends, chain.columns
     if verb == "most_likely":

@@ -6,6 +6,7 @@ parents and its own evidence, and the particle is weighed by how likely that evi
 
 import functools
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def _run(
     task: Callable[[Cloud, range], None],
 ) -> Array:
     maker: Any = functools.partial(_Sampler, structure, drawing.families(structure))
-    problem: Any = given  # of which the filter needs only the rows
+    problem: Any = SimpleNamespace(table=given.table, rows=given.rows, card=None)
     return np.asarray(_each_series(maker, problem, method, rng, task) + given.log_scale)
 
 
