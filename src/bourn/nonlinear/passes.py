@@ -7,7 +7,7 @@ import numpy as np
 
 from bourn.core.arrays import Array, frozen
 from bourn.core.errors import warn
-from bourn.core.jit import spread
+from bourn.core.jit import bound, spread
 from bourn.gaussian import passes
 from bourn.gaussian.kernels.plan import CONTRADICTION, Output, System, kalman_layout
 from bourn.gaussian.matrices import Matrices
@@ -36,7 +36,8 @@ def share_out(
         used[first] = modes_of(models, problem, *rule)
         task(used[first], np.arange(first, last))
 
-    modes_of(models, problem, *rule)  # so that its slopes are compiled only once
+    if len(problem.rows) > 1:
+        modes_of(models, problem, *rule)  # so that its slopes are not compiled on two threads
     spread(run, 4.0 * len(models) * passes.costs(problem))
     for series in np.flatnonzero(faults[:, 0]):
         (fault, step), rows = faults[series], problem.rows
@@ -65,19 +66,14 @@ def run(
     def task(modes: Modes, share: Array) -> None:
         tape = passes.new_tape(problem, rows.lengths[share].max()) if smooth else None
         lines = kept or blank_line(model.base, 2)
-        run_series(layout, layout.allocate(), modes, lines, data, out, share, tape, passes.NO_END)
-        while not (len(out.mean) or len(out.innovations)):  # a likelihood may be zero
+        while len(share):
+            fixed = layout, layout.allocate(), modes, lines, data, out
+            bound(run_series, (layout, model.kind), *fixed, share, tape, passes.NO_END)()
             stopped = share[out.fault[share, 0] == CONTRADICTION]
-            if not len(stopped):
-                break
-            out.fault[stopped], out.log_likelihood[stopped], share = (
-                0,
-                -np.inf,
-                share[share > stopped[0]],
-            )
-            run_series(
-                layout, layout.allocate(), modes, lines, data, out, share, tape, passes.NO_END
-            )
+            if len(out.mean) or len(out.innovations) or not len(stopped):
+                return
+            out.fault[stopped], out.log_likelihood[stopped] = 0, -np.inf  # which is an answer
+            share = share[share > stopped[0]]
 
     share_out([model], problem, out.fault, task, rule, guide)
     return Passed(out, kept)
@@ -147,7 +143,8 @@ def simulate(
     )
 
     def task(modes: Modes, share: Array) -> None:
-        draw_series(modes, share, kinds, noise, states, seen, faults)
+        kind = models[0].kind, len(models)
+        bound(draw_series, kind, modes, share, kinds, noise, states, seen, faults)()
 
     share_out(models, problem, faults, task, TANGENT._replace(spread=1.0))
     periods = models[0].state_periods

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bourn.core.arrays import Array, frozen
+from bourn.core.jit import bound
 from bourn.gaussian import passes
 from bourn.gaussian.matrices import Matrices
 from bourn.gaussian.problem import Problem
@@ -109,7 +110,8 @@ def run(
 
     def task(bends: Modes, share: Array) -> None:
         for part in share[:, None] if keep else [share]:
-            filter_series(layout, layout.allocate(), *(own := arguments(part, bends)))
+            own, kind = arguments(part, bends), (layout, switched.models[0].kind)
+            bound(filter_series, kind, layout, layout.allocate(), *own)()
             if out.fault[part, 0].any():
                 return
             if keep:
