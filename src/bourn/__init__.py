@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 from bourn.core.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from bourn import motion, tracks
+    from bourn import motion, noise, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
     from bourn.cm.structure import classify
     from bourn.cm.waypoints import Waypoints
     from bourn.core.batch import Batch
     from bourn.core.gaussian import Conditional, Gaussian
+    from bourn.curves.fitting import fit_curve
     from bourn.gaussian.continuous import ContinuousLinear
     from bourn.gaussian.discrete import LinearGaussian
     from bourn.gaussian.fitting import fit_model
@@ -34,9 +35,11 @@ __all__ = [
     "LinearGaussian",
     "Waypoints",
     "classify",
+    "fit_curve",
     "fit_model",
     "load",
     "motion",
+    "noise",
     "save",
     "tracks",
 ]
@@ -51,6 +54,7 @@ _HOMES = {
     "LinearGaussian": "gaussian.discrete",
     "Waypoints": "cm.waypoints",
     "classify": "cm.structure",
+    "fit_curve": "curves.fitting",
     "fit_model": "gaussian.fitting",
     "load": "saving",
     "save": "saving",

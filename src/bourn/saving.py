@@ -37,6 +37,14 @@ _MAKERS = {
     "Stream": "gaussian.stream:resume",
     "Traffic": "tracks.traffic:Traffic",
     "Waypoints": "cm.waypoints:Waypoints",
+    "noise.AR": "curves.processes:AR",
+    "noise.Basis": "curves.basis:Basis",
+    "noise.Covariance": "curves.dense:Covariance",
+    "noise.Eigenfunctions": "curves.basis:Eigenfunctions",
+    "noise.Matern": "curves.processes:Matern",
+    "noise.Oscillator": "curves.processes:Oscillator",
+    "noise.Sum": "curves.base:Sum",
+    "noise.White": "curves.base:White",
 }
 _NAMES = {f"bourn.{home}": name for name, home in _MAKERS.items()}
 

@@ -250,9 +250,8 @@ def take_step(
 
 
 @inline
-def advance(work: Workspace, may_subtract: bool) -> tuple[float, float, int]:
-    """Move the state through the loaded step. Returns what `observe` does, and a fault or 0."""
-    careful = work.flats[0] + work.exact[0] > 0.0
+def triangularise(work: Workspace, may_subtract: bool, careful: bool) -> None:
+    """Predict through the loaded step, and find its pivots and coefficients for `observe`."""
     for i in range(len(work.D)):
         work.state_weights[i] = work.D[i]
     multiply_add(work.means, work.mean, work.moving, work.bias)
@@ -265,6 +264,13 @@ def advance(work: Workspace, may_subtract: bool) -> tuple[float, float, int]:
         else:
             sweep(work.array, work.weights, work.skip, work.coefficients, work.pivots)
     work.subtracted[0] = 1.0 if subtracted else 0.0
+
+
+@inline
+def advance(work: Workspace, may_subtract: bool) -> tuple[float, float, int]:
+    """Move the state through the loaded step. Returns what `observe` does, and a fault or 0."""
+    careful = work.flats[0] + work.exact[0] > 0.0
+    triangularise(work, may_subtract, careful)
     log_density, surprise = observe(work)
     fault = CONTRADICTION if careful and not is_consistent(work) else 0
     copy(work.mean, work.new_mean)

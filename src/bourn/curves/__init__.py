@@ -1,0 +1,1 @@
+"""Curve fitting under correlated noise. See docs/curves.md."""
