@@ -170,7 +170,7 @@ def accuracy():
         row(name, f"{params:.1f}", f"{stderr:.1f}")
 
 
-def coverage(draws=2000):
+def coverage(*names, draws=2000):
     """Seeds from 0 are for this table alone."""
     table("Noise", "The fit is told", "Coverage of level, slope, wave", "Widths over known")
     harder = {
@@ -179,6 +179,8 @@ def coverage(draws=2000):
         "white": (White(1), White()),
     }
     for name, (true, form) in (noisy_curves.NOISES | harder).items():
+        if names and name not in names:
+            continue
         for told, noise in ("its form", form), ("nothing", None), ("that it is white", White()):
             held, widths = noisy_curves.coverage(true, noise, range(draws))
             row(
@@ -194,4 +196,4 @@ def run():
 
 
 if __name__ == "__main__":
-    {f.__name__: f for f in (speed, million, accuracy, coverage)}[sys.argv[1]]()
+    {f.__name__: f for f in (speed, million, accuracy, coverage)}[sys.argv[1]](*sys.argv[2:])

@@ -201,7 +201,8 @@ def nystrom(noise: Noise, nodes: Any, weights: Any, terms: int | float = 0.999) 
     kept = slice(min(checks.count("terms", terms), sound))
     functions: Any = points.restore(axes[:, kept] / roots)
     if all(part.is_timed for part in noise.parts):
-        functions = Eigenfunctions(noise, points.times, roots * axes[:, kept] / variances[kept])
+        pinned = noise.filled(noise.settings, points)
+        functions = Eigenfunctions(pinned, points.times, roots * axes[:, kept] / variances[kept])
     return Basis(functions, variances[kept], noise.white, approximates=noise)
 
 

@@ -26,7 +26,8 @@ def simple(points: Points, parameters: int, relative: bool) -> list[tuple[Noise,
     if stated:
         found.append((White(0.0), 1.0))
     if points.clock is not None and len(points) > parameters + 3 and np.ptp(points.times) > 0:
-        found += [(Matern(order), math.log(1 / 2)) for order in (0.5, 1.5, 2.5)]
+        odds = math.log(min(len(points) / 100, 0.5))  # a few points are white until shown not to be
+        found += [(Matern(order), odds) for order in (0.5, 1.5, 2.5)]
     return found
 
 

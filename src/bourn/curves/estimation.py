@@ -38,6 +38,7 @@ class Estimate(NamedTuple):
     gain: float  # the factor on the points' own variances
     nodes: list[tuple[Noise, Settings]]  # those of the law, in order
     chances: dict[str, float]  # of the candidates, if the noise was chosen
+    is_settled: bool = True  # whether the search for the noise converged
 
     @classmethod
     def of_one(
@@ -122,17 +123,28 @@ def with_unknown(
         return [Candidate(Family(each, points, residuals, relative), odds) for each, odds in noises]
 
     listed = choice.simple(points, n, relative) if noise is None else [(noise, 0.0)]
-    solution, field, design, still = _settle(solver, solution, candidates(listed))
+    field = candidates(listed)
+    _require_visible(field[0].family, solution.tangent)
+    solution, field, design, still = _settle(solver, solution, field)
     if len(listed) > 2:
         whiten = field[0].family.covariances.whitener(_at_peak(field[0]))
         if choice.is_suspect(whiten(solution.tangent.columns[:, -1:])[0][:, 0]):
             field += candidates(choice.rich(points))
             solution, field, design, still = _settle(solver, solution, field)
     estimate = _conclude(solver, solution, field, design)
-    return estimate._replace(
-        solution=estimate.solution._replace(converged=estimate.solution.converged and still),
-        chances=estimate.chances if noise is None else {},
-    )
+    chances = estimate.chances if noise is None else {}
+    return estimate._replace(chances=chances, is_settled=estimate.is_settled and still)
+
+
+def _require_visible(family: Family, tangent: Tangent) -> None:
+    for i, loads in family.covariances.loads.items():
+        if "scale" in family.noise.parts[i].unknown:
+            Q = np.linalg.qr(tangent.columns[:, :-1])[0]
+            if length((loads - Q @ (Q.T @ loads)).ravel()) <= 1e-7 * length(loads.ravel()):
+                raise InputError(
+                    "the data cannot separate the basis from the model, which can take any of its "
+                    "shapes, so its scale cannot be estimated; give cov and scale"
+                )
 
 
 def _at_peak(candidate: Candidate) -> Settings:
@@ -147,6 +159,8 @@ def _settle(
     for _ in range(12):
         before, design = solution.tangent, Design.of(solution.tangent.columns)
         field = sorted((_climbed(each, design) for each in field), key=lambda each: -each.evidence)
+        if len(field) > 1:
+            field = [c for c in field if c.peak and c.family.is_plausible(c.peak.u)] or field
         field = [each for each in field if each.evidence > field[0].evidence - _HOPELESS]
         solution = solve_under(
             solver, field[0].family.covariances, _at_peak(field[0]), before, ROUGH
@@ -197,10 +211,11 @@ def _conclude(
     weights = np.concatenate([p.weights * share for p, share in kept])
     dof = objective.dof if family.is_scaled else math.inf
     return Estimate(
-        solution._replace(converged=solution.converged and peak.converged),
+        solution,
         Law(weights, (steps - step) @ carry.T, carry @ roots, dof),
         family.noise.filled(settings, family.points),
         float(settings.gain[0]),
         [(p.objective.family.noise, p.objective.settings(p.nodes)) for p, _ in kept],
         chances,
+        peak.converged,
     )

@@ -77,6 +77,10 @@ class Family:
         falls = np.where(self._gentle, 2 * np.log1p(beyond**2 / 4), beyond**2 / 2)
         return np.asarray(u @ self._leans - falls.sum(axis=1) - self._log_volume)
 
+    def is_plausible(self, u: Array) -> bool:
+        """False if the data force a time scale far beyond the record, as a wrong model does."""
+        return bool((self._gentle | (u < self.high + 4 * self.shoulder)).all())
+
     def spread(self, shares: Array) -> Array:
         """From the unit cube to a box that holds most of the prior."""
         return np.asarray((self.low + self.high) / 2 + (shares - 0.5) * self.width)

@@ -90,12 +90,14 @@ def fit_curve(
         estimate = estimation.with_known(solver, solver.tangent(first), noise, points)
     fit = CurveFit(curve, points, values, estimate, noise, outside, dates, times is None)
     if not fit.converged:
-        warnings.warn(
-            f"the fit stopped short, at {curve.describe(fit.params)}; try another start, or more "
-            "max_evaluations",
-            ConvergenceWarning,
-            stacklevel=2,
+        message = (
+            f"the search for the noise stopped short, at {fit.noise!r}; look for repeated rows or "
+            "data without noise, or state more of the noise"
+            if estimate.solution.converged
+            else f"the fit stopped short, at {curve.describe(fit.params)}; try another start, or "
+            "more max_evaluations"
         )
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return fit
 
 
@@ -105,6 +107,8 @@ def _read_abscissa(t: Any, times: Any, y: Any, sigma: Any) -> tuple[Any, Points,
         given = stamps("t", t)
     except InputError:  # the model may take any object
         return t, read_points(times, y, sigma), None
+    if given.shape == (len(y), 1) and times is None:
+        times = given[:, 0]
     if given.ndim != 1:
         own = isinstance(t, tuple) or labels.library(t) or not given.ndim
         return t if own else checks.numbers("t", given), read_points(times, y, sigma), None

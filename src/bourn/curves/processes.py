@@ -16,6 +16,8 @@ from bourn.curves.markov import MOST_STATES
 from bourn.curves.points import Points
 from bourn.curves.settings import Shape
 
+_QUALITIES = 1e-6, 1e9
+
 
 class Matern(Part):
     """Noise that forgets over about `length`, plus white noise of variance `white`.
@@ -75,7 +77,7 @@ class Oscillator(Part):
         white: float | None = None,
     ) -> None:
         quality = optional("quality", quality)
-        if quality is not None and not 1e-6 <= quality <= 1e9:
+        if quality is not None and not _QUALITIES[0] <= quality <= _QUALITIES[1]:
             raise InputError(f"quality is {quality:g}; it must be from 1e-6 to 1e9")
         self._set(
             period=optional("period", period),
@@ -101,6 +103,10 @@ class Oscillator(Part):
         gap, span = points.extent
         low, high = (2 * gap, span) if name == "period" else (0.5, max(len(points), 10))
         return [Range(math.log(low), math.log(high), 0.5)]
+
+    def decode(self, name: str, coordinates: Array) -> Array:
+        values = super().decode(name, coordinates)
+        return values.clip(*_QUALITIES) if name == "quality" else values
 
     def guesses(self, name: str, points: Points, residuals: Array) -> Array | None:
         return np.log(spectrum.periods(points, residuals))[:, None] if name == "period" else None

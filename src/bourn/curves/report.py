@@ -35,7 +35,9 @@ def summary(fit: "CurveFit") -> str:
 
 def _about_noise(fit: "CurveFit") -> list[str]:
     asked, noise = fit._asked, fit.noise
-    if asked is None:
+    if asked is None and fit._points.clock is None:
+        origin = "white noise, assumed for want of times="
+    elif asked is None:
         origin = f"{'correlated' if noise.parts else 'white'} noise, chosen from the data"
     elif asked.approximates is not None:
         origin = "noise, approximated by a basis; the errors are the sandwich under"

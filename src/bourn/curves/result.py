@@ -84,7 +84,7 @@ class CurveFit:
 
     @property
     def converged(self) -> bool:
-        return self._estimate.solution.converged
+        return self._estimate.solution.converged and self._estimate.is_settled
 
     @property
     def residuals(self) -> Array:

@@ -51,10 +51,10 @@ class Solver:
         self.is_bounded = bool(np.isfinite(self.bounds).any())
 
     def tangent(self, params: Array, values: Array | None = None, quick: bool = False) -> Tangent:
-        values = self.curve.values(params) if values is None else values
-        columns = np.empty((len(values), len(params) + 1), order="F")
-        self.curve.derivatives(params, values, columns[:, :-1], quick)
-        np.subtract(self.y, values, out=columns[:, -1])
+        columns = np.empty((len(self.y), len(params) + 1), order="F")
+        columns[:, -1] = self.curve.values(params) if values is None else values
+        self.curve.derivatives(params, columns[:, -1], columns[:, :-1], quick)
+        np.subtract(self.y, columns[:, -1], out=columns[:, -1])
         return Tangent(params, columns)
 
     def solve(self, weigh: Weigh, start: Tangent, tolerance: float) -> Solution:

@@ -29,7 +29,7 @@ from bourn.gaussian.kernels.conditioning import observe
 from bourn.gaussian.kernels.forward import scale_noise, triangularise
 from bourn.gaussian.kernels.plan import kalman_fields
 
-_WORTH_HALVING = 1024  # rows
+_WORTH_HALVING = 512  # rows
 _SAME = 2.0**-43  # two lanes that agree to this have forgotten where they began
 
 
