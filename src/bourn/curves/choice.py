@@ -31,15 +31,18 @@ def simple(points: Points, parameters: int, relative: bool) -> list[tuple[Noise,
     return found
 
 
-def rich(points: Points) -> list[tuple[Noise, float]]:
-    found = [Oscillator(), Matern(0.5) + Matern(0.5), Matern(0.5) + Oscillator()]
+def rich(points: Points) -> list[list[tuple[Noise, float]]]:
+    """Groups of further candidates. A long record takes the next only if it still needs to."""
+    found: list[Noise] = [Oscillator()]
     try:
         if (AR().counts(points.times, points) > 0).all():
             white = 0.0 if points.variances is None else None
             found += [AR(order, white=white) for order in (1, 2, 3)]
     except InputError:
         pass  # the times are uneven
-    return [(noise, math.log(1 / 6)) for noise in found]
+    groups = [[Matern(0.5) + Matern(0.5)], found, [Matern(0.5) + Oscillator()]]
+    weighted = [[(noise, math.log(1 / 6)) for noise in group] for group in groups]
+    return weighted if len(points) > 5000 else [[each for group in weighted for each in group]]
 
 
 def whiteness(whitened: Array, lags: int | None = None) -> consistency.Test:
@@ -51,9 +54,9 @@ def is_suspect(whitened: Array) -> bool:
     """Are the residuals correlated at short lags, or are their means over long runs too large?"""
     from scipy.special import chdtrc
 
-    count, chances = len(whitened), []
+    count, chances, variance = len(whitened), [], np.mean(whitened**2)
     for runs in 8, 32, 128, 512:
         if (size := count // runs) >= 8:
             sums = whitened[: runs * size].reshape(runs, size).sum(axis=1)
-            chances.append(chdtrc(runs, sums @ sums / size / (whitened @ whitened / count)))
+            chances.append(chdtrc(runs, sums @ sums / size / variance))
     return count >= 20 and min([whiteness(whitened).p_value, *chances]) < _SUSPECT

@@ -71,7 +71,8 @@ class Differences:
 
 
 def length(vector: Array) -> float:
-    square = float(vector.dot(vector))
+    """The norm, at any scale. BLAS would take a long one on threads, which then go on spinning."""
+    square = float(vector.dot(vector) if len(vector) < 8192 else np.einsum("i,i", vector, vector))
     if 1e-280 < square < 1e280:
         return math.sqrt(square)
     most = float(abs(vector).max())

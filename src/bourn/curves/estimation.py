@@ -126,11 +126,11 @@ def with_unknown(
     field = candidates(listed)
     _require_visible(field[0].family, solution.tangent)
     solution, field, design, still = _settle(solver, solution, field)
-    if len(listed) > 2:
+    for group in choice.rich(points) if len(listed) > 2 else ():
         whiten = field[0].family.covariances.whitener(_at_peak(field[0]))
-        if choice.is_suspect(whiten(solution.tangent.columns[:, -1:])[0][:, 0]):
-            field += candidates(choice.rich(points))
-            solution, field, design, still = _settle(solver, solution, field)
+        if not choice.is_suspect(whiten(solution.tangent.columns[:, -1:])[0][:, 0]):
+            break
+        solution, field, design, still = _settle(solver, solution, field + candidates(group))
     estimate = _conclude(solver, solution, field, design)
     chances = estimate.chances if noise is None else {}
     return estimate._replace(chances=chances, is_settled=estimate.is_settled and still)

@@ -12,6 +12,7 @@ import numpy as np
 from bourn.core.arrays import Array
 from bourn.curves.base import Noise, Range
 from bourn.curves.covariances import Covariances
+from bourn.curves.differences import length
 from bourn.curves.points import Points
 from bourn.curves.settings import Settings
 
@@ -32,7 +33,7 @@ class Family:
         self.is_scaled = bool(self.free) and not any(sizes) and (own is None or self.relative)
         typical = [float(part.variances(points).mean()) or 1.0 for part in parts]
         typical.append(float(np.median(own)) or 1.0 if self.relative and own is not None else 1.0)
-        unit = 1.0 if self.is_scaled else float(residuals @ residuals) / len(residuals)
+        unit = 1.0 if self.is_scaled else length(residuals) ** 2 / len(residuals)
         self.sizes = np.array(
             [unit / t if s is None else s for s, t in zip(sizes, typical, strict=True)]
         )

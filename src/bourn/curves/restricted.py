@@ -13,6 +13,8 @@ from bourn.curves.family import Family
 from bourn.curves.markov import padded
 from bourn.curves.settings import Settings
 
+_BLOCK = 2048  # rows; BLAS would spread more over threads, which is far slower for so few columns
+
 
 class Design(NamedTuple):
     """The derivatives and the residuals are Q R. Q is orthonormal, and may be padded with zeros."""
@@ -26,7 +28,11 @@ class Design(NamedTuple):
         if not R.diagonal().all():  # a few points of a record may not see every parameter
             Q, R = np.linalg.qr(columns)
             return cls(padded(Q), R)
-        return cls(columns @ padded(np.linalg.inv(R)), R)
+        inverse = padded(np.linalg.inv(R))
+        Q = np.empty((len(columns), inverse.shape[1]))
+        for first in range(0, len(Q), _BLOCK):
+            np.matmul(columns[first : first + _BLOCK], inverse, out=Q[first : first + _BLOCK])
+        return cls(Q, R)
 
 
 class Nodes(NamedTuple):
