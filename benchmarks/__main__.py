@@ -9,6 +9,7 @@ PARTS = [
     "learning",
     "nonlinear",
     "discrete",
+    "curves",
     "startup",
     "tracks",
     "gaps",

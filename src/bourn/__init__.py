@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 from bourn.core.errors import ConvergenceWarning, InputError, SlowFunctionWarning
 
 if TYPE_CHECKING:
-    from bourn import emissions, motion, nodes, nonlinear, tracks
+    from bourn import emissions, motion, nodes, noise, nonlinear, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
     from bourn.cm.structure import classify
     from bourn.cm.waypoints import Waypoints
     from bourn.core.batch import Batch
     from bourn.core.gaussian import Conditional, Gaussian
+    from bourn.curves.fitting import fit_curve
     from bourn.discrete.hmm import HMM
     from bourn.discrete.networks.dbn import DBN
     from bourn.discrete.reciprocal import ReciprocalChain
@@ -48,10 +49,12 @@ __all__ = [
     "Waypoints",
     "classify",
     "emissions",
+    "fit_curve",
     "fit_model",
     "load",
     "motion",
     "nodes",
+    "noise",
     "nonlinear",
     "save",
     "tracks",
@@ -73,6 +76,7 @@ _HOMES = {
     "Switching": "switching.model",
     "Waypoints": "cm.waypoints",
     "classify": "cm.structure",
+    "fit_curve": "curves.fitting",
     "fit_model": "gaussian.fitting",
     "load": "saving",
     "save": "saving",
