@@ -130,6 +130,19 @@ def test_a_reported_accuracy_is_trusted_as_far_as_it_is_true():
     assert lied_to < 1.05 * bare
 
 
+def test_a_wild_fix_does_not_widen_the_rows_before_it():
+    t, _, fixes = cruise()
+    fixes[100] += 400
+    found = smooth(planar(t, fixes), every=10)
+    assert (found["outlier"].sum(), found["radius_m"].max() < 25) == (1, True)
+
+
+def test_real_speeds_and_radii_are_possible(shared_data):
+    assert smooth(shared_data / "raw" / "movebank-frigatebirds.csv")["speed"].max() < 45
+    buses = smooth(shared_data / "raw" / "buses-austin-2015-03-08.csv", every=10)
+    assert buses["radius_m"].max() < 8000
+
+
 def test_real_gaps_are_filled_better_than_by_straight_lines(shared_data):
     for fixes, most in (gaps.harbour(shared_data), 0.7), (gaps.bats(shared_data), 1.0):
         error, inside = gaps.scores(gaps.hide(fixes, 3))

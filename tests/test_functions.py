@@ -1,6 +1,7 @@
 """The three ways to run a user's function, and what is said when one fails."""
 
 import math
+import random
 
 import numpy as np
 import pytest
@@ -145,11 +146,40 @@ def test_a_slow_function_is_warned_of_once_with_the_reason():
 
 
 def test_a_change_to_what_a_function_refers_to_is_noticed():
-    gain = np.ones(1)
-    model = Nonlinear(lambda x: gain * x, 0, 1, 1, Gaussian(1, 0))
-    assert model.simulate(2).states[1] == 1
-    gain[0] = 3
-    assert model.simulate(2).states[1] == 3
+    pushes = np.zeros(4)
+    for f in lambda x, t: x + pushes[2] * (t == 2), lambda x, t: x + pushes[int(t)]:
+        model = Nonlinear(f, 0, 1, 1, Gaussian(1, 0))
+        for pushes[2] in 0, 3, 5:
+            assert (
+                model.simulate(4).states[3]
+                == model.replace().simulate(4).states[3]
+                == 1 + pushes[2]
+            )
+
+
+def forgiving(x, t):
+    try:
+        return x + np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 9])[int(t)]
+    except Exception:
+        return x
+
+
+@pytest.mark.filterwarnings("ignore::bourn.SlowFunctionWarning")
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x, t: x + {9: 10.0}.get(t, 0.0),
+        lambda x, t: x + (10 if t in {8, 9} else 0),
+        lambda x, t: x + 1 + ((x[0] > 8) + (x[0] > 9)) + sum([x[0] > 8, x[0] > 9]),
+        lambda x, t: x + ((t > 8) & ~(x[0] < 0)) - np.isnan(x[0]),
+        forgiving,
+    ],
+)
+def test_what_a_trace_could_misread_is_still_right(f):
+    right = [np.ones(1)]
+    for t in range(12):
+        right.append(f(right[-1], np.float64(t)))
+    assert_allclose(Nonlinear(f, 0, 1, 1, Gaussian(1, 0)).simulate(13).states, right)
 
 
 @pytest.mark.parametrize("rate", [0, 1e-9, 0.00999, 0.01001, -0.7])
@@ -214,6 +244,15 @@ def test_a_failure_names_the_function_and_the_step(method, changes, message):
         (lambda: counting(transition=lambda x, dt: x).filter([0], [0]), r"lambda dt: Q \* dt"),
         (lambda: counting().filter([0, 0], controls=[1]), "no function of the model takes u"),
         (lambda: counting().filter([0], method="kalman"), "must be one of unscented, cubature"),
+        (
+            lambda: counting(transition=lambda x: x + (random.random() < 1e-9)).filter([0]),
+            "leave its noise out",
+        ),
+        (lambda: counting(transition=lambda x: math.sin(x)).filter([0]), r"write x\[0\]"),
+        (
+            lambda: counting(transition_cov=lambda k: 1 + k),
+            "takes 'k', but it can be given only x, dt",
+        ),
         (lambda: counting().filter([0], particles=5), r"Particles\(count\)"),
         (lambda: counting(observation_angles=[1]).filter([0]), "lists component 1"),
         (lambda: Nonlinear(swing, Q, height, 1, "diffuse"), "cannot be diffuse"),

@@ -226,6 +226,19 @@ def test_what_cannot_be_trusted_is_reported_with_its_step():
             lambda: volatility(log_density=lambda y, x: np.log(y)).filter([1, -1]),
             r"returns \[nan\] at step 1",
         ),
+        (lambda: volatility(transition_density=lambda x, x_prev: 0), "call them new, x"),
+        (
+            lambda: volatility(transition=lambda x, rng: rng.normal(x, -1)).filter([1, 1]),
+            "scale < 0",
+        ),
+        (
+            lambda: volatility(
+                initial=lambda count, rng: rng.normal(size=count),
+                transition=lambda x, rng: x + rng.normal(),
+                vectorised=True,
+            ).filter([1]),
+            "all the particles one draw",
+        ),
         (
             lambda: volatility(transition_density=None).smooth([1, 1]),
             "a function transition_density=",

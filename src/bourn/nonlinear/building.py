@@ -94,7 +94,8 @@ def functions_of(model: "Nonlinear") -> dict[str, tuple[Any, dict[str, Any]]]:
             if name == "transition_cov" and given is None and callable(model.transition):
                 given = model.transition.cov
             if callable(given) or (name.endswith("jacobian") and given is not None):
-                found[name] = given, signatures.roles(name, given, ("x",), named)
+                roles = ((), ("x", *named)) if name.endswith("cov") else (("x",), named)
+                found[name] = given, signatures.roles(name, given, *roles)
         if f"{side}_jacobian" in found and side not in found:
             raise InputError(f"{side} is not a function, so it takes no {side}_jacobian")
     return found
@@ -134,7 +135,7 @@ def _base(model: "Nonlinear", form: Form) -> Matrices:
     if moves := given.keys() & {"transition", "transition_cov"}:
         if form.timed and (len(moves) < 2 or any("dt" not in given[name][1] for name in moves)):
             raise InputError(
-                "with times, transition and transition_cov must both be functions that take dt, "
+                "in continuous time, transition and transition_cov must both take dt, "
                 "as in transition_cov=lambda dt: Q * dt"
             )
         linear = linear.replace(continuous=form.timed, control=np.zeros((1, linear.n, form.inputs)))

@@ -31,6 +31,7 @@ from bourn.nonlinear.stream import ParticleStream
 
 Function = Callable[..., Any]
 
+_TRIAL = 64  # particles, on which a vectorised function is tried
 _MOVING, _SENSING = ("dt", "t", "u"), ("t", "sensor")
 _ROLES = {
     "initial": (("rng",), ()),
@@ -83,7 +84,7 @@ class Generative(Frozen):
         }
         self._set(**given, _functions=functions, vectorised=bool(vectorised))
         self._set(state_angles=angles.read("state_angles", state_angles))
-        self._set(size=self._width("initial", Form(False, 0, 0), np.empty(0)))
+        self._set(size=len(self._first_state()))
 
     def filter(
         self,
@@ -169,7 +170,7 @@ class Generative(Frozen):
     ) -> Simulation:
         """Draw `steps` states and their observations, or those at `times`."""
         form, noise = self._form(times, extras), Noise(checks.generator(rng))
-        m = self._width("observation", form, self._first_state())
+        m = len(self._draw("observation", form, self._first_state()))
         problem = posing.pose(
             _base(m, form), form, posing.blank(steps, times, m, series), times, extras
         )
@@ -238,45 +239,40 @@ class Generative(Frozen):
         """One draw, to see what it is like."""
         if name not in self._functions:
             raise InputError(f"that needs the model to have a function {name}=")
-        sources = {"points": np.tile(state, (2, 1)) if self.vectorised else state, "count": 2}
-        signature, rng = self._signature(name, form, len(state), 0), np.random.default_rng(0)
-        found = signature.call(self._functions[name][0], given=form.sample, rng=rng, **sources)
-        values = checks.finite(f"what {name} returns", found)
-        if (
-            values.ndim > 1 + self.vectorised
-            or not values.size
-            or (self.vectorised and values.shape[:1] != (2,))
-        ):
-            wanted = (
-                "(particles, n), here with 2 particles"
-                if self.vectorised
-                else "a number or a vector"
-            )
-            raise InputError(f"{name} returns shape {values.shape}; it must return {wanted}")
-        return np.array(values[0] if self.vectorised else values, ndmin=1)
+        signature, lead = self._signature(name, form, len(state), 0), (_TRIAL,) * self.vectorised
 
-    def _width(self, name: str, form: Form, state: Array) -> int:
-        return len(self._draw(name, form, state))
+        def draw(seed: int) -> Array:
+            sources = {"points": np.tile(state, (*lead, 1)), "count": _TRIAL, "given": form.sample}
+            found = signature.call(
+                self._functions[name][0], rng=np.random.default_rng(seed), **sources
+            )
+            return checks.numbers(f"what {name} returns", found)
+
+        values = draw(0)
+        if values.ndim > 1 + len(lead) or not values.size or values.shape[: len(lead)] != lead:
+            wanted = f"({_TRIAL}, n) for {_TRIAL} particles" if lead else "a number or a vector"
+            raise InputError(f"{name} returns shape {values.shape}; it must return {wanted}")
+        if lead:
+            other = draw(1)
+            shared = (values == values[0]).all(0) & (other == other[0]).all(0)
+            if np.any(shared & (values[0] != other[0])):
+                raise InputError(f"{name} gives all the particles one draw; give its rng a size")
+        return np.array(values[0] if lead else values, ndmin=1)
 
     def _first_state(self) -> Array:
         return self._draw("initial", Form(False, 0, 0), np.empty(0))
 
     def _maker(self, form: Form, m: int, method: Particles) -> verbs.Maker:
-        state, functions = self._first_state(), {}
+        state, functions = self._first_state(), dict[str, Any]()
         sample = {"points": state, "noise": state, "given": np.r_[form.sample, np.ones(m)]}
-        wanted = self._functions.keys() - (
-            set() if method.guided else {"proposal", "proposal_density"}
-        )
-        for name in sorted(wanted):
-            function, signature = (
-                self._functions[name][0],
-                self._signature(name, form, self.size, m),
-            )
-            functions[name] = (
-                Vectorised(function, signature)
-                if self.vectorised
-                else compile_once(function, signature, sample)
-            )
+        for name, (function, _) in self._functions.items():
+            if method.guided or not name.startswith("proposal"):
+                own = function, self._signature(name, form, self.size, m)
+                functions[name] = (
+                    Vectorised(*own) if self.vectorised else compile_once(*own, sample)
+                )
+        if self.vectorised:
+            self._draw("transition", form, state)
         return functools.partial(General, functions, self._periods, method.guided)
 
     def __repr__(self) -> str:
@@ -284,6 +280,8 @@ class Generative(Frozen):
 
 
 def _observed(y: Any) -> int:
+    if isinstance(y, list | tuple) and len({np.shape(part) for part in y}) > 1:
+        raise InputError("y holds series of different lengths; pass bourn.Batch(y)")
     shape = checks.numbers("y", y.values if isinstance(y, Batch) else labels.split(y)[0]).shape
     return max(shape[-1], 1) if len(shape) > 1 else 1
 

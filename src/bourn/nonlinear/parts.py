@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
-from bourn.core.frozen import Frozen
+from bourn.nonlinear.functions.signatures import Ready
 
 _STRAIGHT = 0.01  # radians; for a smaller turn, a series keeps more digits of the slopes
 
 
-class CoordinatedTurn(Frozen):
+class CoordinatedTurn(Ready):
     """A steady speed and rate of turn. The state is x, y, vx, vy and that rate.
 
     The rate is in radians a unit of time, anticlockwise. In that time each velocity gains the
@@ -53,7 +53,7 @@ class CoordinatedTurn(Frozen):
         )
 
 
-class Bearing(Frozen):
+class Bearing(Ready):
     """The direction of the state from `position`, or from the `sensor=` that a verb is given.
 
     It is in radians anticlockwise from the x axis; or, if `compass`, in degrees clockwise from y.

@@ -35,6 +35,7 @@ class Movement:
                 dims, self.intensity, timescale=self.timescale
             )
         velocity = self.speed**2 if self.timescale == math.inf else self.intensity * self.timescale
+        velocity = min(velocity, (5 * self.speed) ** 2)  # a long memory is no sign of speed
         start = Gaussian(np.zeros(2 * dims), np.diag([_ANYWHERE**2] * dims + [velocity / 2] * dims))
         dof = _DOF if heavy_tails else None
         return ContinuousLinear(

@@ -19,7 +19,7 @@ from bourn.discrete.networks.evidence import Observed
 from bourn.discrete.networks.structure import Structure
 from bourn.nonlinear.methods import Particles
 from bourn.nonlinear.particles.cloud import Cloud, Noise
-from bourn.nonlinear.particles.verbs import _backward, _each_series, _forward
+from bourn.nonlinear.particles.verbs import backward, each_series, forward
 
 
 class _Sampler:
@@ -61,12 +61,12 @@ def _run(
 ) -> Array:
     maker: Any = functools.partial(_Sampler, structure, drawing.families(structure))
     problem: Any = SimpleNamespace(table=given.table, rows=given.rows, card=None)
-    return np.asarray(_each_series(maker, problem, method, rng, task) + given.log_scale)
+    return np.asarray(each_series(maker, problem, method, rng, task) + given.log_scale)
 
 
 def log_likelihood(structure: Structure, given: Observed, method: Particles, rng: Any) -> Array:
     def task(cloud: Cloud, own: range) -> None:
-        for _ in _forward(cloud, own, given.rows):
+        for _ in forward(cloud, own, given.rows):
             pass
 
     return _run(structure, given, method, rng, task)
@@ -80,12 +80,12 @@ def marginals(
     layout = np.array(structure.sizes), structure.bounds
 
     def filtering(cloud: Cloud, own: range) -> None:
-        for row in _forward(cloud, own, given.rows):
+        for row in forward(cloud, own, given.rows):
             ancestral.tally(cloud.states, cloud.weights, *layout, table[row])
             effective[row] = cloud.effective_size
 
     def smoothing(cloud: Cloud, own: range) -> None:
-        for row, states, chosen in _backward(cloud, own, given.rows, method.count):
+        for row, states, chosen in backward(cloud, own, given.rows, method.count):
             weights = np.bincount(chosen, minlength=method.count).astype(float)
             ancestral.tally(states, weights, *layout, table[row])
             effective[row] = method.count**2 / (weights @ weights)
@@ -101,7 +101,7 @@ def paths(structure: Structure, given: Observed, method: Particles, draws: int, 
     out = passes.allocate(draws * given.rows.total, count).reshape(draws, -1, count)
 
     def task(cloud: Cloud, own: range) -> None:
-        for row, states, chosen in _backward(cloud, own, given.rows, draws):
+        for row, states, chosen in backward(cloud, own, given.rows, draws):
             out[:, row] = states[chosen, :count]
 
     _run(structure, given, method, rng, task)

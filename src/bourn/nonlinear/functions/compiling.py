@@ -22,10 +22,15 @@ from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError, SlowFunctionWarning, warn
 from bourn.core.jit import elementary, foreign
-from bourn.nonlinear.functions import tracing
-from bourn.nonlinear.functions.signatures import Signature
+from bourn.nonlinear.functions import references, tracing
+from bourn.nonlinear.functions.signatures import Ready, Signature
 
 _C_SIGNATURE = numba.void(numba.int64, *[numba.types.CPointer(numba.float64)] * 5)
+_HELPERS = ". In what it calls, use NumPy in place of math, or decorate that with numba.njit."
+_HINTS = {
+    "0-dimensional": "; a state is a vector even with one component, so write x[0]",
+    "indices": "; t is a float, so index with int(t)",
+}
 _MOST_KNOWN = 64
 _LOOP = """
 def loop(points, noise, given, out, rng):
@@ -70,18 +75,33 @@ class Function:
         self, function: Callable[..., Any], signature: Signature, sample: dict[str, Array]
     ) -> None:
         self.function, self.signature, self._sample = function, signature, sample
-        self._tried, self.draws, self._stopped = self._try(), [], list[BaseException]()
-        if not self.is_current():
-            raise InputError(
-                f"{signature.label} gives different answers to the same arguments; "
-                + ("draw only from its rng" if signature.takes("rng") else "leave its noise out")
-            )
+        self.draws, self._stopped, self._constants = [], list[BaseException](), list[Any]()
+        runs = self._require_pure()
         if not (numba.config.DISABLE_JIT or self._traced()):
-            if self._tried is None:
-                self.blame("its first step", **sample)
+            if not runs:
+                self.blame(self._first_step, **sample)
             self._compile_itself()
         if not hasattr(self, "code"):
             self._call_back()
+
+    @property
+    def _first_step(self) -> str:
+        return "step 1" if self.signature.label.startswith(("trans", "prop")) else "step 0"
+
+    def _require_pure(self) -> bool:
+        """Returns whether it gives an answer at the sample, which may be outside its domain."""
+        states, answers = [references.chance(self.function)], []
+        for _ in range(2):
+            answer = self._try(self._sample, InputError)
+            answers.append(None if answer is None else answer.tobytes())
+            states.append(references.chance(self.function))
+        if answers[0] != answers[1] or len(set(states)) == 3:
+            takes = self.signature.takes("rng")
+            raise InputError(
+                f"{self.signature.label} draws random numbers of its own, or changes with each "
+                f"call; {'draw only from its rng' if takes else 'leave its noise out'}"
+            )
+        return answers[0] is not None
 
     def _answer(self, where: str, sources: dict[str, Array]) -> Array:
         label, shape = self.signature.label, self.signature.shape
@@ -93,34 +113,52 @@ class Function:
             raise InputError(f"{label} returns {got} at {where}; it must return shape {shape}")
         return answer.ravel()
 
-    def _try(self) -> bytes | None:
+    def _try(self, sources: dict[str, Array], passed_on: Any = ()) -> Array | None:
         try:
-            first = "step 1" if self.signature.label.startswith(("trans", "prop")) else "step 0"
-            return self._answer(first, self._sample).tobytes()
-        except InputError:
+            return self._answer(self._first_step, sources)
+        except passed_on:
             raise
-        except Exception:  # the sample may be outside its domain
+        except Exception:
             return None
 
     def is_current(self) -> bool:
-        """False if something that it refers to, such as a global, is seen to have changed."""
-        return self._try() == self._tried
+        """False if something that it refers to, such as a global, has changed what it does."""
+        if isinstance(getattr(self.function, "__self__", self.function), Ready):
+            return True
+        if self._trace is None:
+            return not self._constants or references.constants(self.function) == self._constants
+        again = self._follow()
+        return again is not None and again.outline() == self._outline
+
+    def _follow(self) -> tracing.Trace | None:
+        try:
+            with np.errstate(all="ignore"):
+                return tracing.trace(self.function, self.signature)
+        except Exception:  # it needs real numbers
+            return None
 
     def _traced(self) -> bool:
-        try:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                found = tracing.trace(self.function, self.signature)
-        except Exception:  # it needs real numbers
+        """A trace is taken only if it agrees with the function at several points."""
+        if (found := self._follow()) is None:
             return False
         code, out = Code.of(found, self.signature), np.empty(self.signature.size)
-        if self._tried is not None and not found.draws:
-            points, noise, given = self._sample.values()
-            foreign.call(*code.addresses, 1, points, noise, given, out)
-            tried = np.frombuffer(self._tried)
-            least = 1e-9 * abs(tried[np.isfinite(tried)]).max(initial=0)
-            if not np.allclose(out, tried, 1e-6, least, equal_nan=True):
-                return False
-        self.code, self._trace, self.draws = code, found, found.draws
+        rng = np.random.default_rng(0)
+        for k in range(0 if found.draws else 6):
+            points, noise, given = (
+                v * (1 + k * rng.normal(size=len(v))) for v in self._sample.values()
+            )
+            given[:2] = np.array([1 + k / 4, k])[: len(given)]
+            right = self._try({"points": points, "noise": noise, "given": given})
+            if right is not None and np.isfinite(right).all():
+                foreign.call(*code.addresses, 1, points, noise, given, out)
+                if not np.allclose(out, right, 1e-6, 1e-9 * abs(right).max()):
+                    return False
+        self.code, self._trace, self.draws, self._outline = (
+            code,
+            found,
+            found.draws,
+            found.outline(),
+        )
         return True
 
     @functools.cached_property
@@ -173,13 +211,13 @@ class Function:
                     self.code = Code(foreign.Pointer())
                 else:
                     self.code = Code(numba.cfunc(_C_SIGNATURE)(pointer))
-                self.loop = loop
+                self.loop, self._constants = loop, [*references.constants(self.function)]
         except Exception as error:  # Numba has many ways to refuse
             lines = re.sub(r"\x1b\[\d+m", "", str(error)).strip().splitlines()
             why = next((line for line in lines if line and not line.startswith("Failed in")), "")
             warn(
                 f"{self.signature.label} runs in Python, tens of times slower, because Numba "
-                f"cannot compile it: {why[:300]}",
+                f"cannot compile it: {why[:300]}" + _HELPERS * ("Untyped global" in why),
                 SlowFunctionWarning,
             )
 
@@ -217,19 +255,21 @@ class Function:
         except InputError:
             raise
         except Exception as error:
-            raise InputError(f"{label} raises {error!r} at {where}") from error
+            hint = "".join(hint for sign, hint in _HINTS.items() if sign in str(error))
+            raise InputError(f"{label} raises {error!r} at {where}{hint}") from error
         found = "NaN or infinity" if np.isfinite(answer).all() else str(answer)
         raise InputError(f"{label} returns {found} at {where}")
 
 
-_known: dict[tuple[int, str], Function] = {}  # each keeps its function, and so its id
+_known: dict[tuple[int, int, str], Function] = {}  # each keeps its function, and so its id
 
 
 def compile_once(
     function: Callable[..., Any], signature: Signature, sample: dict[str, Array]
 ) -> Function:
     """Models that share a function, as those of a fit do, share its code."""
-    key = id(function), repr(signature)
+    owner = getattr(function, "__self__", function)  # a method is a new object each time
+    key = id(owner), id(getattr(function, "__func__", function)), repr(signature)
     if (found := _known.pop(key, None)) is None or not found.is_current():
         found = Function(function, signature, sample)
     _known[key] = found

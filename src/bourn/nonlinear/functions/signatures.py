@@ -8,9 +8,14 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from bourn.core.errors import InputError
+from bourn.core.frozen import Frozen
 
 Place: TypeAlias = tuple[str, int | slice]
 """In a row of "points" or "noise", or in "given"; or else the "rng" or the "count"."""
+
+
+class Ready(Frozen):
+    """A function of bourn's own, which refers to nothing that can change."""
 
 
 class Signature(NamedTuple):
@@ -53,6 +58,8 @@ def roles(
         ]
     free, found = [role for role in ordered if all(p.name != role for p in parameters)], {}
     for p in parameters:
+        if p.name == "t" and p.default is not p.empty:
+            continue  # it is the user's own constant
         if p.name in ordered + named:
             found[p.name] = p
         elif p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD):
@@ -62,6 +69,12 @@ def roles(
             found[free.pop(0)] = p
         elif p.kind == p.VAR_POSITIONAL:
             found |= {role: p.replace(kind=p.POSITIONAL_ONLY) for role in free}
+    given = [role for role in found if role in ordered]
+    renamed = [found[role].name for role in given if found[role].name != role]
+    if renamed and given != [role for role in ordered if role in found]:
+        raise InputError(
+            f"it is not clear which argument of {label} is which; call them {', '.join(ordered)}"
+        )
     return found
 
 

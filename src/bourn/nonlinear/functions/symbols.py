@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -52,16 +52,29 @@ _IN_THOSE_TERMS: dict[str, Callable[..., Any]] = {
     "floor_divide": lambda a, b: np.floor(a / b),
     "log10": lambda a: np.log(a) / math.log(10),
     "log2": lambda a: np.log(a) / math.log(2),
-    "sign": lambda a: (a > 0) - (a < 0) + (a - a),
-    "greater": lambda a, b: b < a,
-    "greater_equal": lambda a, b: b <= a,
-    "not_equal": lambda a, b: 1 - (a == b),
-    "isnan": lambda a: a != a,
-    "maximum": lambda a, b: a.graph.apply("where", (a < b) + (b != b), b, a),
-    "minimum": lambda a, b: a.graph.apply("where", (b < a) + (b != b), b, a),
+    "sign": lambda a: a.graph.apply("less", 0, a) - a.graph.apply("less", a, 0) + (a - a),
+    "maximum": lambda a, b: _replaced(a, b, a.graph.apply("less", a, b)),
+    "minimum": lambda a, b: _replaced(a, b, a.graph.apply("less", b, a)),
     **dict.fromkeys(("radians", "deg2rad"), lambda a: a * (math.pi / 180)),
     **dict.fromkeys(("degrees", "rad2deg"), lambda a: a * (180 / math.pi)),
 }
+
+
+# These answer at once, with NumPy's own booleans, and the other answer is tried in another run.
+_QUESTIONS: dict[str, Callable[..., Any]] = {
+    "less": lambda ask, a, b: ask("less", a, b),
+    "greater": lambda ask, a, b: ask("less", b, a),
+    "less_equal": lambda ask, a, b: ask("less_equal", a, b),
+    "greater_equal": lambda ask, a, b: ask("less_equal", b, a),
+    "equal": lambda ask, a, b: ask("equal", a, b),
+    "not_equal": lambda ask, a, b: ~ask("equal", a, b),
+    "isnan": lambda ask, a: ~ask("equal", a, a),
+}
+
+
+def _replaced(a: "Symbol", b: "Symbol", wanted: Any) -> Any:
+    """b if that is `wanted` or if it is NaN, and otherwise a."""
+    return a.graph.apply("where", wanted + (1 - a.graph.apply("equal", b, b)), b, a)
 
 
 class Graph:
@@ -69,12 +82,29 @@ class Graph:
 
     def __init__(self) -> None:
         self.nodes: dict[tuple[Any, ...], Symbol] = {}
-        self.answers: dict[Symbol, bool] = {}  # to the conditions that an `if` has asked about
+        self.answers: dict[int, bool] = {}  # by the number of the condition that was asked about
+        self.spoilt = False  # once something was refused, even if the function carried on
+
+    def refuse(self, what: str) -> NoReturn:
+        self.spoilt = True
+        raise TypeError(f"{what} needs a real number")
+
+    def ask(self, name: str, *operands: Any) -> np.bool_:
+        asked = self.apply(name, *operands)
+        known = asked.name == "constant"
+        return np.bool_(asked.value if known else self.answers.setdefault(asked.index, True))
+
+    def call(self, name: str, *operands: Any) -> Any:
+        """What NumPy's function of that name gives."""
+        if name in _QUESTIONS:
+            return _QUESTIONS[name](self.ask, *operands)
+        return self.apply(name, *operands)
 
     def node(self, name: str, *operands: "Symbol", value: Any = None) -> "Symbol":
-        key = name, value, *map(id, operands)
+        key = name, value, *[operand.index for operand in operands]
         if key not in self.nodes:
             if len(self.nodes) > MOST_NODES:
+                self.spoilt = True
                 raise OverflowError("too long to write out")
             self.nodes[key] = Symbol(self, name, operands, value)
         return self.nodes[key]
@@ -82,7 +112,7 @@ class Graph:
     def number(self, value: Any) -> "Symbol":
         value = value[()] if isinstance(value, np.ndarray) else value
         if isinstance(value, str | complex):
-            raise TypeError(f"{value!r} is not a real number")
+            self.refuse("arithmetic")
         return value if isinstance(value, Symbol) else self.node("constant", value=float(value))
 
     def apply(self, name: str, *given: Any) -> Any:
@@ -93,7 +123,7 @@ class Graph:
         if name in _IN_THOSE_TERMS:
             return _IN_THOSE_TERMS[name](*operands)
         if name not in OPERATIONS:
-            raise TypeError(f"{name} cannot be written out")
+            self.refuse(name)
         match name, operands, known:
             case ("add", [a, _], [_, 0]) | ("add", [_, a], [0, _]) | ("subtract", [a, _], [_, 0]):
                 return a
@@ -113,24 +143,26 @@ class Graph:
 class Symbol:
     def __init__(self, graph: Graph, name: str, operands: tuple["Symbol", ...], value: Any) -> None:
         self.graph, self.name, self.operands, self.value = graph, name, operands, value
-
-    def __hash__(self) -> int:
-        return id(self)
+        self.index = len(graph.nodes)
 
     def __bool__(self) -> bool:
-        if self.name == "constant":
-            return bool(self.value)
-        return self.graph.answers.setdefault(self, True)
+        return not self.graph.ask("equal", self, 0)
+
+    def __float__(self) -> NoReturn:
+        self.graph.refuse("that")
+
+    __int__ = __hash__ = __str__ = __float__
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         if method != "__call__" or options.keys() - {"out"}:
-            return NotImplemented
-        each = np.frompyfunc(lambda *a: self.graph.apply(ufunc.__name__, *a), len(inputs), 1)
-        return each(*(np.array(value, object) for value in inputs), **options)
+            self.graph.refuse(ufunc.__name__)
+        each = np.frompyfunc(lambda *a: self.graph.call(ufunc.__name__, *a), len(inputs), 1)
+        found = each(*(np.array(value, object) for value in inputs), **options)
+        return np.array(found, bool)[()] if ufunc.__name__ in _QUESTIONS else found
 
     def __getattr__(self, name: str) -> Any:
         """On an array of objects, numpy.sin calls each one's method `sin`."""
-        if name.startswith("_") or not (name in OPERATIONS or name in _IN_THOSE_TERMS):
+        if name not in OPERATIONS and name not in _IN_THOSE_TERMS:
             raise AttributeError(name)
         return lambda *others: self.graph.apply(name, self, *others)
 
@@ -140,7 +172,7 @@ def _operator(method: str, ufunc: Any, *, reflected: bool = False) -> None:
         ordered = operands[::-1] if reflected else operands
         if isinstance(operands[-1], np.ndarray):
             return ufunc(*ordered)
-        return operands[0].graph.apply(ufunc.__name__, *ordered)
+        return operands[0].graph.call(ufunc.__name__, *ordered)
 
     setattr(Symbol, method, apply)
 

@@ -64,7 +64,7 @@ class _Generator:
             plain = all(isinstance(v, int | float) for v in (*arguments, *options.values()))
             own = getattr(np.random.default_rng(0), method)
             if not plain or np.shape(own(*arguments, size=2, **options)) != (2,):
-                raise TypeError(f"{method} cannot be drawn beforehand")
+                self._graph.refuse(method)
             return self._many(Draw(method, arguments, tuple(options.items())), size)
 
         return draw
@@ -74,7 +74,9 @@ def _not_negative(scale: Any) -> Any:
     """NumPy refuses a negative scale, so it must not pass unnoticed here."""
 
     def one(s: Any) -> Any:
-        return s.graph.apply("where", s < 0, math.nan, s) if hasattr(s, "graph") else s
+        if not isinstance(s, Symbol):
+            return math.nan if s < 0 else s
+        return s.graph.apply("where", s.graph.apply("less", s, 0), math.nan, s)
 
     return np.frompyfunc(one, 1, 1)(np.array(scale, object))
 
@@ -83,6 +85,10 @@ class Trace(NamedTuple):
     graph: Graph
     outputs: list[Symbol]
     draws: list[Draw]
+
+    def outline(self) -> tuple[Any, ...]:
+        """Equal for two traces that do the same."""
+        return repr(list(self.graph.nodes)), [out.index for out in self.outputs], self.draws
 
 
 def trace(function: Callable[..., Any], signature: Signature) -> Trace:
@@ -93,7 +99,7 @@ def trace(function: Callable[..., Any], signature: Signature) -> Trace:
         for source, width in zip(("points", "noise", "given"), signature.widths, strict=True)
     }
 
-    def run(answers: dict[Symbol, bool]) -> list[Symbol]:
+    def run(answers: dict[int, bool]) -> list[Symbol]:
         next(paths)
         graph.answers = own = dict(answers)
         found = np.array(signature.call(function, rng=_Generator(graph, draws), **inputs), object)
@@ -101,10 +107,14 @@ def trace(function: Callable[..., Any], signature: Signature) -> Trace:
         for k in range(len(asked) - 1, len(answers) - 1, -1):
             others = run({**{c: own[c] for c in asked[:k]}, asked[k]: False})
             pairs = zip(outputs, others, strict=True)
-            outputs = [graph.apply("where", asked[k], *pair) for pair in pairs]
+            condition = list(graph.nodes.values())[asked[k]]
+            outputs = [graph.apply("where", condition, *pair) for pair in pairs]
         return outputs
 
-    return Trace(graph, run({}), draws)
+    outputs = run({})
+    if graph.spoilt:
+        graph.refuse("a part of it")
+    return Trace(graph, outputs, draws)
 
 
 def _needed(found: Trace) -> list[Symbol]:

@@ -26,7 +26,7 @@ _MOST_BYTES = 8e9  # of a smoother's history
 _TRIES = 2  # of Metropolis's rule, for each step back
 
 
-def _each_series(
+def each_series(
     maker: Maker,
     problem: Problem,
     method: Particles,
@@ -52,13 +52,13 @@ def _each_series(
     return np.array(totals)
 
 
-def _forward(cloud: Cloud, own: range, rows: Rows) -> Iterator[int]:
+def forward(cloud: Cloud, own: range, rows: Rows) -> Iterator[int]:
     for step, row in enumerate(own):
         cloud.advance(row, step, functools.partial(rows.where, row))
         yield row
 
 
-def _backward(
+def backward(
     cloud: Cloud, own: range, rows: Rows, draws: int
 ) -> Iterator[tuple[int, Array, Array]]:
     """Filter, and then give each row from the last, its particles, and which of them are drawn.
@@ -78,7 +78,7 @@ def _backward(
             cloud.weights.copy(),
             None if cloud.parents is None else cloud.parents.copy(),
         )
-        for _ in _forward(cloud, own, rows)
+        for _ in forward(cloud, own, rows)
     ]
 
     def offer(weights: Array) -> Array:
@@ -114,28 +114,28 @@ def estimate(
     mean, cov, sizes = np.empty((rows.total, n)), np.empty((rows.total, n, n)), np.empty(rows.total)
 
     def filtering(cloud: Cloud, own: range) -> None:
-        for row in _forward(cloud, own, rows):
+        for row in forward(cloud, own, rows):
             cloud.moments(cloud.states, cloud.weights, mean[row], cov[row])
             sizes[row] = cloud.effective_size
 
     def smoothing(cloud: Cloud, own: range) -> None:
-        for row, states, chosen in _backward(cloud, own, rows, method.count):
+        for row, states, chosen in backward(cloud, own, rows, method.count):
             weights = np.bincount(chosen, minlength=method.count).astype(float)
             cloud.moments(states, weights, mean[row], cov[row])
             sizes[row] = method.count**2 / (weights**2).sum()
             cloud.check(sizes[row], functools.partial(rows.where, row))
 
-    total = _each_series(maker, wider, method, rng, smoothing if smooth else filtering)
+    total = each_series(maker, wider, method, rng, smoothing if smooth else filtering)
     found = mean[places], cov[places], total, periods
     return approximation(problem.rows, shown, *found, effective_size=sizes[places])
 
 
 def log_likelihood(maker: Maker, problem: Problem, method: Particles, rng: Any) -> Any:
     def task(cloud: Cloud, own: range) -> None:
-        for _ in _forward(cloud, own, problem.rows):
+        for _ in forward(cloud, own, problem.rows):
             pass
 
-    return problem.rows.per_series(_each_series(maker, problem, method, rng, task))
+    return problem.rows.per_series(each_series(maker, problem, method, rng, task))
 
 
 def sample_posterior(
@@ -145,10 +145,10 @@ def sample_posterior(
     paths = np.empty((draws, problem.rows.total, maker(problem).n))
 
     def task(cloud: Cloud, own: range) -> None:
-        for row, states, chosen in _backward(cloud, own, problem.rows, draws):
+        for row, states, chosen in backward(cloud, own, problem.rows, draws):
             paths[:, row] = states[chosen]
 
-    _each_series(maker, problem, method, rng, task)
+    each_series(maker, problem, method, rng, task)
     return paths
 
 
@@ -161,7 +161,7 @@ def forecast(
     laws = [(np.empty((len(places), k)), np.empty((len(places), k, k))) for k in map(len, periods)]
 
     def task(cloud: Cloud, own: range) -> None:
-        for row in _forward(cloud, own, problem.rows):
+        for row in forward(cloud, own, problem.rows):
             if row in wanted:
                 seen = cloud.sampler.observe(cloud.states, cloud.blocks[0][2])
                 for values, own_periods, (mean, cov) in zip(
@@ -171,5 +171,5 @@ def forecast(
                     kernels.moments(values, cloud.weights, own_periods, scratch, mean[k], cov[k])
                     wrap(mean[k], own_periods)
 
-    _each_series(maker, problem, method, rng, task)
+    each_series(maker, problem, method, rng, task)
     return Forecast.of(asked, *laws)

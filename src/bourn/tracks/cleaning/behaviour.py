@@ -36,6 +36,7 @@ class Located(NamedTuple):
     radius: Array
     chord: Array  # the state on the straight line between the estimates at the fixes either side
     gap: Array  # the intervals between those fixes; 0 on a fix, or beyond the first or last
+    pace: Array  # the speed; and in a gap, with that which the radius implies
     wild: Array  # for each fix
 
 
@@ -58,6 +59,11 @@ class Behaviour:
     trust: float  # a fix's noise grows as this power of its reported accuracy
     reports: Reports
     scales: Scales
+
+    @property
+    def shares(self) -> Array:
+        """Of the time that is spent in each mode."""
+        return np.asarray(np.linalg.matrix_power(self.transition, 4096)[0])
 
     def observe(self, fixes: Fixes) -> Switched:
         """The model with these data."""
@@ -102,10 +108,10 @@ class Behaviour:
 
         # What another fix would add. At a wild fix, the next one need not be wild too.
         noise = np.array([mode.movement.noise for mode in self.modes]) ** 2
-        noises = np.tile(np.append(noise[:-1], noise[:-1].max()), (len(found.mean), 1))
+        noise[-1] = np.average(noise[:-1], weights=self.shares[:-1])
+        noises = np.tile(noise, (len(found.mean), 1))
         if switched.problem.scales is not None:
             noises *= switched.problem.scales[:, :1]
-        noises[places[between]] = noise
         radius = np.empty(len(noises))
         enclose(found.probability, found.mean, found.mode_mean, found.mode_cov, noises, radius)
 
@@ -122,4 +128,6 @@ class Behaviour:
         chord[inner, 1] = (end - start) / span[inside, None]
         chord[inner, 0] = start + chord[inner, 1] * since[inside, None]
         gap[inner] = span[inside] / self.scales.interval
-        return Located(state, radius[places], chord, gap, wild)
+        pace = np.hypot(*state[:, 1].T)
+        pace[inner] = np.hypot(pace[inner], radius[places[inner]] / span[inside])
+        return Located(state, radius[places], chord, gap, pace, wild)

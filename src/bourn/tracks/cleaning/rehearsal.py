@@ -31,7 +31,7 @@ class Lessons(NamedTuple):
     def apply(self, found: Located) -> tuple[Array, Array]:
         """The states and radii."""
         state, radius, inner = found.state, found.radius, np.flatnonzero(found.gap > 1)
-        moving, place = np.hypot(*state[inner, 1].T) > self.stopped, np.log(found.gap[inner])
+        moving, place = found.pace[inner] > self.stopped, np.log(found.gap[inner])
 
         def lesson(table: Array) -> Array:
             stopped, under_way = (np.interp(place, np.log(_GAPS), row) for row in table)
@@ -79,5 +79,5 @@ def _hide(behaviour: Behaviour, sample: Fixes, length: int, phase: float) -> tup
     rest = sample.take(~hidden, rows.where_true(~hidden).lengths)
     found = behaviour.locate(rest, (np.cumsum(~hidden) - 1)[hidden], sample.seconds[hidden])
     miss = (found.state[:, 0] - sample.points[hidden]) @ [1, 1j]
-    pull, speed = (found.chord - found.state)[:, 0] @ [1, 1j], np.hypot(*found.state[:, 1].T)
+    pull, speed = (found.chord - found.state)[:, 0] @ [1, 1j], found.pace
     return tuple(values[found.gap > 1] for values in (miss, pull, found.radius, found.gap, speed))
