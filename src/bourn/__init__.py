@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 from bourn.core.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from bourn import motion, tracks
+    from bourn import fields, motion, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
     from bourn.cm.structure import classify
     from bourn.cm.waypoints import Waypoints
     from bourn.core.batch import Batch
     from bourn.core.gaussian import Conditional, Gaussian
+    from bourn.fields import ARField, QuarterPlaneField, SeparableField, SymmetricField
     from bourn.gaussian.continuous import ContinuousLinear
     from bourn.gaussian.discrete import LinearGaussian
     from bourn.gaussian.fitting import fit_model
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "CM",
+    "ARField",
     "Batch",
     "Bridge",
     "Conditional",
@@ -32,8 +34,12 @@ __all__ = [
     "Gaussian",
     "InputError",
     "LinearGaussian",
+    "QuarterPlaneField",
+    "SeparableField",
+    "SymmetricField",
     "Waypoints",
     "classify",
+    "fields",
     "fit_model",
     "load",
     "motion",
@@ -42,6 +48,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "ARField": "fields.separable",
     "Batch": "core.batch",
     "Bridge": "cm.bridge",
     "CM": "cm.model",
@@ -49,6 +56,9 @@ _HOMES = {
     "ContinuousLinear": "gaussian.continuous",
     "Gaussian": "core.gaussian",
     "LinearGaussian": "gaussian.discrete",
+    "QuarterPlaneField": "fields.quarter",
+    "SeparableField": "fields.separable",
+    "SymmetricField": "fields.symmetric",
     "Waypoints": "cm.waypoints",
     "classify": "cm.structure",
     "fit_model": "gaussian.fitting",

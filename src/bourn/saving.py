@@ -26,6 +26,7 @@ VERSION = 1
 _DESCRIPTION = "bourn.json"
 _MAKERS = {
     **{f"motion.{name}": f"gaussian.motion:{name}" for name in motion.__all__ if name != "Motion"},
+    "ARField": "fields.separable:ARField",
     "Bridge": "cm.bridge:Bridge",
     "CM": "cm.model:CM",
     "CM.converted": "cm.model:converted",
@@ -34,7 +35,10 @@ _MAKERS = {
     "ContinuousLinear": "gaussian.continuous:ContinuousLinear",
     "Gaussian": "core.gaussian:Gaussian",
     "LinearGaussian": "gaussian.discrete:LinearGaussian",
+    "QuarterPlaneField": "fields.quarter:QuarterPlaneField",
+    "SeparableField": "fields.separable:SeparableField",
     "Stream": "gaussian.stream:resume",
+    "SymmetricField": "fields.symmetric:SymmetricField",
     "Traffic": "tracks.traffic:Traffic",
     "Waypoints": "cm.waypoints:Waypoints",
 }

@@ -7,12 +7,13 @@ import typer
 from typer import Argument, Option
 
 import bourn
-from bourn.cli import feed
+from bourn.cli import feed, fields
 from bourn.cli.flags import Flags, reads_tracks
 from bourn.cli.output import Outputs, check, print_table
 from bourn.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.add_typer(fields.app, name="field")
 
 
 def _examples(*lines: str) -> str:

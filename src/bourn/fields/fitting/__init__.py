@@ -1,0 +1,1 @@
+"""Find the order and parameters of a field from an image."""
