@@ -72,12 +72,13 @@ def test_reach_and_other_formats(run, scene):
 
 
 @pytest.mark.parametrize("reach", ["", "--reach 1"])
-def test_transparent_pixels_are_missing(run, reach):
+@pytest.mark.parametrize("out", ["out.png", "out.tif"])
+def test_transparent_pixels_are_missing(run, out, reach):
     bands = np.array([TERRAIN.simulate((30, 30), rng=0), np.full((30, 30), 255)]).astype(np.uint8)
     bands[:, 5:8] = 0
     save("in.png", bands)
-    run(f"restore in.png -o out.png {reach}")
-    band = bourn.fields.Raster("out.png").band(0)
+    run(f"restore in.png -o {out} {reach}")
+    band = bourn.fields.Raster(out).band(0)
     assert band.min() > 30
     assert band.mask.sum() == 30 * bool(reach)
 

@@ -71,8 +71,8 @@ class MultipleRoot(Axis):
 
         It holds the stages' coordinates in the Laguerre basis, and stays exact as `root` nears 0.
         """
-        j, k = np.indices((self.m, self.m))
-        choose = np.vectorize(math.comb)(j, k)
+        j, k = np.arange(self.m)[:, None], np.arange(self.m)
+        choose = np.array([[math.comb(a, b) for b in range(self.m)] for a in range(self.m)])
         return np.asarray(choose * abs(self.root) ** k / self._gap ** (j + 0.5))
 
     def colour(self, normals: Array, axis: int, scale: float = 1.0) -> None:

@@ -11,6 +11,7 @@ from bourn.core.arrays import Array
 from bourn.core.jit import shares
 from bourn.fields.axes import Axis
 
+_SHORT = 128  # LAPACK's eigh starts threads even for less, and crawls on a busy machine
 _ILL_CONDITIONED = 1e6  # past this, the small eigenvalues of a correlation matrix lose 6 digits
 
 
@@ -77,7 +78,7 @@ def decompose(axis: Axis, length: int) -> Eigenvectors:
     parities[i, i] = parities[length - 1 - i, i] = parities[i, rest + i] = np.sqrt(0.5)
     parities[length - 1 - i, rest + i] = -np.sqrt(0.5)
     extremes = axis.spectrum(np.linspace(0, np.pi, 65))
-    if min(extremes.max(), length) < _ILL_CONDITIONED * extremes.min():
+    if length > _SHORT and min(extremes.max(), length) < _ILL_CONDITIONED * extremes.min():
         folded = parities.T @ linalg.toeplitz(axis.correlation(np.arange(length))) @ parities
         parts = [np.linalg.eigh(folded[s, s]) for s in (slice(rest), slice(rest, None))]
     else:  # a square root of the matrix has the square root of its condition number

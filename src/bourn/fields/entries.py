@@ -3,6 +3,7 @@
 import numpy as np
 
 from bourn.core.arrays import Array
+from bourn.fields import markov
 from bourn.fields.kernels.windows import Bands
 from bourn.fields.precision import Law
 
@@ -43,8 +44,13 @@ class Entries:
             law.reach(axis, n) if exact else min(law.reach(axis, n, _BORDER), _WIDEST_BORDER)
             for axis, n in enumerate(shape)
         ]
-        self._border = (max(borders) + 1) // 2  # a border acts like a mirror, at twice the distance
+        self._border = (
+            max(borders) if law.axes else (max(borders) + 1) // 2
+        )  # a mirror doubles distances
         self._lengths = [min(n, 2 * (b + span) + 1) for n, b in zip(shape, borders, strict=True)]
+        if markov.is_banded(law, self._lengths):
+            self._parts = list(map(markov.matrix, law.axes, self._lengths))
+            return
         bases = [law.basis(axis, length) for axis, length in enumerate(self._lengths)]
         terms = _separate(law, bases[0].values, bases[1].values)
         self._parts = [basis.matrices(f) for basis, f in zip(bases, terms, strict=True)]

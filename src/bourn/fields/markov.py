@@ -1,5 +1,6 @@
 """Without noise a separable field is Markov, and W is a band matrix for each axis."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,21 @@ class Banded(Precision):
         return sparse.csc_array((values, (rows, columns)), shape=(len(places),) * 2)
 
 
-def precision_of(law: Law, shape: tuple[int, ...]) -> Precision:
+def is_banded(law: Law, shape: Sequence[int]) -> bool:
     long_enough = all(n >= 2 * len(a.coefficients) for a, n in zip(law.axes, shape, strict=False))
-    return (Banded if law.axes and not law.noise and long_enough else Precision)(law, shape)
+    return bool(law.axes) and not law.noise and long_enough
+
+
+def precision_of(law: Law, shape: tuple[int, ...]) -> Precision:
+    return (Banded if is_banded(law, shape) else Precision)(law, shape)
+
+
+def matrix(axis: Axis, length: int) -> Callable[[Array, Array], Array]:
+    """As a basis's `matrices`, but with every digit right."""
+    bands = np.pad(_bands(axis, length), [(1, 1), (0, 0)])
+
+    def part(rows: Array, columns: Array) -> Array:
+        band = np.clip(columns - rows[:, None] + len(bands) // 2, 0, len(bands) - 1)
+        return np.asarray(bands[band, rows[:, None]][None])
+
+    return part

@@ -110,7 +110,7 @@ class Raster:
                 self.georeferencing["rpcs"] = file.rpcs
             names = "colorinterp", "descriptions", "scales", "offsets", "units"
             self.labels, self.tags = (
-                {name: getattr(file, name)[:count] for name in names},
+                {name: getattr(file, name) for name in names},
                 file.tags(),
             )
             return count, file.shape, np.dtype(file.dtypes[0].replace("complex_int16", "complex64"))

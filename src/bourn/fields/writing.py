@@ -95,14 +95,15 @@ def writing(
         with tempfile.TemporaryDirectory(".partial", ".", path.resolve().parent) as folder:
             draft = Path(folder, f"draft{path.suffix}")
             kind = np.result_type(kind, np.float32) if kind.kind == "f" else kind
-            with gdal(f"write {path}") as rasterio:
-                shaped = {"height": shape[0], "width": shape[1], "count": count, "dtype": kind}
-                with rasterio.open(
-                    draft, "w", **shaped, **_profile(driver, kind, like, levels)
-                ) as image:
-                    if like is not None:
-                        _label(image, like, levels)
-                    yield _band_writer(image, path)
+            alpha = like is not None and levels and like.alpha
+            profile = _profile(driver, kind, like, levels) | {"dtype": kind, "count": count + alpha}
+            with (
+                gdal(f"write {path}") as rasterio,
+                rasterio.open(draft, "w", height=shape[0], width=shape[1], **profile) as image,
+            ):
+                if like is not None:
+                    _label(image, like, levels)
+                yield from _bands(image, alpha)
             with draft.open("rb") as done:
                 shutil.copyfileobj(done, file)
             if (beside := Path(f"{draft}.aux.xml")).exists() and like and like.georeferencing:
@@ -125,21 +126,29 @@ def _profile(driver: str, kind: np.dtype[Any], like: Raster | None, levels: bool
 
 def _label(image: Any, like: Raster, levels: bool) -> None:
     for name, values in like.labels.items():
-        if (levels or name == "descriptions") and len(values) == image.count and any(values):
-            setattr(image, name, values)
+        if (levels or name == "descriptions") and any(values):
+            setattr(image, name, values[: image.count])
     kept = like.tags if levels else {k: v for k, v in like.tags.items() if k == "AREA_OR_POINT"}
     image.update_tags(**{k: v for k, v in kept.items() if k not in ("bidx", "ns")})
 
 
-def _band_writer(image: Any, path: Path) -> Write:
+def _bands(image: Any, alpha: bool) -> Iterator[Write]:
+    """Missing pixels get the no-data value; and are made transparent, or masked, if need be."""
     numbers, dtype = iter(image.indexes), np.dtype(image.dtypes[0])
+    present = np.ones(image.shape, bool)
 
     def write(band: Array) -> None:
         number = next(numbers)
-        if image.nodata is None and np.isnan(band).any():
-            raise InputError(f"cannot leave gaps in {path} with no no-data value; give one")
         for rows in _strips(band):
             window = (rows.start, min(rows.stop, len(band))), (0, band.shape[1])
             image.write(stored(band[rows], dtype, image.nodata), number, window=window)
+            present[rows] &= ~np.isnan(band[rows])
 
-    return write
+    yield write
+    if alpha:
+        opaque = 255 if dtype.kind == "f" else np.iinfo(dtype).max
+        image.write(present * dtype.type(opaque), image.count)
+    elif image.nodata is None and not present.all():
+        if image.driver == "PNG":
+            raise InputError("a PNG needs a no-data value to have gaps; give one, or use .tif")
+        image.write_mask(present)

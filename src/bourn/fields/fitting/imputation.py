@@ -61,14 +61,14 @@ def settle(
         completed = complete(model, crops)
         results.append(np.log(squares_of(completed)))
         changes.append((results[-1] - given).ravel())
-        if np.sqrt(np.mean(changes[-1] ** 2)) < enough * (1 - share):
-            return fit(np.exp(results[-1])), completed, True
-        given = results[-1]
+        leap = changes[-1].reshape(given.shape) * share / (1 - share)  # at first, a guess
         if len(changes) > 1:
             turns = np.diff(changes[-1 - _MEMORY :], axis=0).T
             weights = np.linalg.lstsq(turns, changes[-1], rcond=1e-3)[0]
             leap = -np.tensordot(weights, np.diff(results[-1 - _MEMORY :], axis=0), 1)
-            onwards = leap.ravel() @ changes[-1] > 0
-            given = given + onwards * leap / max(1.0, abs(leap).max() / 2)
+        if max(changes[-1].std() * 2, np.sqrt(np.mean((results[-1] + leap - given) ** 2))) < enough:
+            return fit(np.exp(results[-1])), completed, True
+        onwards = len(changes) > 1 and leap.ravel() @ changes[-1] > 0
+        given = results[-1] + onwards * leap / max(1.0, abs(leap).max() / 2)
         model = fit(np.exp(given))
     return model, completed, False

@@ -62,6 +62,17 @@ def fit_symmetric(crops: Array, longest: float, enough: float = 0.01) -> Identif
         noise = peak.scale * spectrum(point)[-1, -1] * np.exp(point[5])
         return model.replace(variance=peak.scale / model.peak, noise_variance=noise)
 
-    start = SymmetricField(min(10, longest), 1.5, 0.0, mean, variance, _LEAST_NOISE * variance)
-    model, _, settled = imputation.settle(crops, start, squares_of, fit, enough)
+    model, _, settled = imputation.settle(
+        crops, _guess(crops, mean, variance), squares_of, fit, enough
+    )
     return Identified(model, "likelihood", settled and peaks[-1].converged)
+
+
+def _guess(crops: Array, mean: float, variance: float) -> SymmetricField:
+    """A typical photograph's texture, as rough from one pixel to the next as the crops are."""
+    model = SymmetricField(20, 1.3, 0.5, mean, variance, _LEAST_NOISE * variance)
+    steps = np.concatenate([np.diff(crops, axis=axis).ravel() for axis in (1, 2)])
+    if not (steps := steps[np.isfinite(steps)]).any():
+        return model
+    variance = np.mean(steps**2) / 2 / (1 - model.correlation(0, 1))
+    return model.replace(variance=variance, noise_variance=_LEAST_NOISE * variance / 10)

@@ -93,7 +93,7 @@ def _finish(tiles: Array, pair: Pair, start: Array) -> tuple[scoring.Peak, float
     @functools.lru_cache(8)
     def moments(down: float, right: float) -> tuple[Array, ...]:
         (p, U), (q, V) = basis(0, down), basis(1, right)
-        turned = U.T @ (tiles.reshape(-1, len(V)) @ V).reshape(tiles.shape)
+        turned = U.T @ tiles @ V
         average = turned.mean(axis=0)
         turned -= average
         scatter = np.einsum("tij,tij->ij", turned, turned) / len(tiles)
@@ -116,9 +116,7 @@ def _finish(tiles: Array, pair: Pair, start: Array) -> tuple[scoring.Peak, float
 
 
 def _sides(shape: tuple[int, ...], side: int) -> tuple[int, ...]:
-    return (
-        (1, min(shape[1], 2 * side)) if shape[0] == 1 else tuple(n // -(-n // side) for n in shape)
-    )
+    return (1, min(shape[1], side)) if shape[0] == 1 else tuple(n // -(-n // side) for n in shape)
 
 
 def _whole_tiles(image: Pixels) -> Array | None:
