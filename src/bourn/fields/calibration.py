@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from bourn.core.arrays import Array
+from bourn.fields.filling import Filled
 
 BLOCK = 4
 _PRIOR = 0.15  # the weight of the next coarser scale, against a neighbourhood without gaps
@@ -24,15 +25,19 @@ def _pooled(sums: Array, counts: Array) -> Array:
     return np.asarray((sums + _PRIOR * np.maximum(prior, 0)) / (counts + _PRIOR))
 
 
-def activity(weights: Array, missing: Array) -> Array:
-    """For each block of pixels, the mean square of the weights nearby, against the image's."""
+def activity(filled: Filled, missing: Array) -> Array:
+    """For each block of pixels, how much more the image varies nearby than the model expects.
+
+    The energy says that for the whole image, and the squares of the weights share it out.
+    """
+    weights, overall = filled.weights, filled.energy / (missing.size - len(filled.places))
     step = BLOCK * max(1, (1 << 16) // weights.shape[1])
     strips = [slice(top, top + step) for top in range(0, len(weights), step)]
     sums = np.vstack([_halved(weights[rows] ** 2, BLOCK) for rows in strips]) / BLOCK**2
     counts = np.vstack([_halved(~missing[rows], BLOCK) for rows in strips]) / BLOCK**2
-    if not sums.any():
+    if not (sums.any() and overall > 0):
         return np.ones(sums.shape)
-    return np.asarray(_pooled(sums, counts) * (counts.sum() / sums.sum()))
+    return np.asarray(_pooled(sums, counts) * (overall * counts.sum() / sums.sum()))
 
 
 def scale_by_blocks(image: Array, factors: Array) -> None:

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
-from bourn.fields import identification, pixels
+from bourn.fields import blas, identification, pixels
 from bourn.fields.base import Field
 from bourn.fields.fitting import correlations, crops, regression
 
@@ -33,6 +33,7 @@ def _prediction_error(model: Field, part: Array) -> float:
     return float(np.sqrt(np.mean(errors**2))) if errors.size else np.nan
 
 
+@blas.one_thread()
 def compare(image: ArrayLike, lags: int = 10) -> Any:
     """A Polars row for each kind of field, fitted by its default method.
 

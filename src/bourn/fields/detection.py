@@ -11,7 +11,7 @@ from scipy import ndimage, special
 from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
-from bourn.fields import conditioning, pixels
+from bourn.fields import blas, conditioning, pixels
 from bourn.fields.base import RestoringField
 from bourn.fields.restoration import choose
 
@@ -28,6 +28,7 @@ class Anomalies:
     )
     threshold: float  # which the background exceeds, in either direction, at the false-alarm rate
     model: RestoringField
+    size: int
 
     @property
     def flagged(self) -> Array:
@@ -37,8 +38,9 @@ class Anomalies:
         """A Polars row for each group of flagged pixels, strongest first, placed at its peak."""
         import polars as pl
 
-        labels = ndimage.label(self.flagged, np.ones((3, 3)))[0]
-        rows, columns = np.nonzero(labels)
+        flagged = self.flagged  # a strong anomaly has echoes of the other sign, which join it
+        labels = ndimage.label(ndimage.maximum_filter(flagged, self.size + 2))[0]
+        rows, columns = np.nonzero(flagged)
         group, score = labels[rows, columns], self.score[rows, columns]
         order = np.argsort(-abs(score), kind="stable")
         peaks = order[np.sort(np.unique(group[order], return_index=True)[1])]
@@ -86,6 +88,7 @@ def _to_normal(score: Array) -> None:
         row[:] = np.copysign(np.interp(abs(row) * (quantiles[best, 0] / bulk), knots, normal), row)
 
 
+@blas.one_thread()
 def anomalies(
     image: ArrayLike,
     model: RestoringField | str | None = "symmetric",
@@ -110,4 +113,4 @@ def anomalies(
     score /= max(np.nanmax(score), -np.nanmin(score))
     _against_surroundings(score, given.missing, size)
     _to_normal(score)
-    return Anomalies(score, float(-special.ndtri(rate / 2)), field)
+    return Anomalies(score, float(-special.ndtri(rate / 2)), field, size)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bourn.core.arrays import Array
 from bourn.core.errors import ConvergenceWarning, InputError
-from bourn.fields import pixels, quarter, separable
+from bourn.fields import blas, pixels, quarter, separable
 from bourn.fields.fitting import correlations, crops, regression, spectral, tiles
 from bourn.fields.pixels import Pixels
 from bourn.fields.quarter import QuarterPlaneField
@@ -65,6 +65,7 @@ def identify(
     return found
 
 
+@blas.one_thread()
 def fit(
     image: Pixels,
     kind: str,

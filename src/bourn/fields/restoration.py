@@ -12,7 +12,7 @@ from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.core.jit import in_order
-from bourn.fields import calibration, conditioning, pixels
+from bourn.fields import blas, calibration, conditioning, pixels
 from bourn.fields.base import RestoringField
 from bourn.fields.filling import Filler
 from bourn.fields.fitting import crops, imputation, tiles
@@ -51,7 +51,7 @@ def _predict(
     filled = conditioning.fill(
         model, Filler(model.law, gaps, hasty=trial), image.values, 0.2 if trial else _TOLERANCE
     )
-    busy = calibration.activity(filled.weights, image.missing) if variance else None
+    busy = calibration.activity(filled, image.missing) if variance else None
     mean = conditioning.mean_of(model, image.values, filled, model.noise_variance * denoise)
     del filled
     if busy is None:
@@ -96,6 +96,7 @@ def _held_out(
     return errors, spreads
 
 
+@blas.one_thread()
 def choose(
     image: Pixels, model: RestoringField | str | None
 ) -> tuple[RestoringField, dict[str, float]]:
@@ -140,6 +141,7 @@ def _inflation(model: RestoringField, image: Pixels) -> float:
     return float(np.quantile(errors**2 / spreads, _LEVEL) / special.ndtri((1 + _LEVEL) / 2) ** 2)
 
 
+@blas.one_thread()
 def restore(
     image: ArrayLike,
     model: RestoringField | str | None = None,

@@ -9,6 +9,7 @@ from scipy import linalg, ndimage
 
 from bourn.core.arrays import Array
 from bourn.core.jit import in_order
+from bourn.fields import blas
 from bourn.fields.entries import Entries
 from bourn.fields.gaps import Gaps, covariance_of
 from bourn.fields.kernels import kriging, windows
@@ -40,6 +41,7 @@ def _sample() -> Array:
     return np.ascontiguousarray(np.hstack(rings).T)
 
 
+@blas.one_thread()
 def variances(
     law: Law, gaps: Gaps, *, observed_too: bool = True, work: float | None = None
 ) -> Array:
