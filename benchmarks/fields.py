@@ -82,10 +82,15 @@ def speed():
             "fitted": functools.partial(bourn.fields.restore, damaged, variance=False),
             "biharmonic": functools.partial(inpaint_biharmonic, image * ~missing, missing),
         }
-        best = race(calls, 1)
+        best = race(calls, 3)
         fitted = {"bourn": best.pop("fitted"), "biharmonic": best["biharmonic"]}
         report(f"fill {kind}, 1024 x 1024", best, 1e3, 2)
         report("the same, fitting and choosing the model", fitted, 1e3)
+    image = np.rint(ROOTS.replace(variance=900).simulate((512, 512), rng=0))
+    seconds = race({"bourn": functools.partial(bourn.ARField.identify, image)}, 3)["bourn"]
+    row(
+        "identify, 512 x 512", f"{1e3 * seconds:.0f}", "", "", "", "1 s" + " MISSED" * (seconds > 1)
+    )
 
 
 def band(*only):

@@ -17,10 +17,8 @@ from bourn.fields.precision import Law, Precision
 Inverse: TypeAlias = Callable[[Array], None]
 """Works in place, on a value for each missing pixel."""
 
+_NEIGHBOURS, _SEPARABLE_NEIGHBOURS = 8, 16
 _RUNGS = 1 << 14
-_OFFSETS = np.array(
-    sorted(((i, j) for i in range(-3, 4) for j in range(-3, 4)), key=lambda o: np.hypot(*o))[1:]
-)
 _MOST_SPARSE, _MOST_DENSE, _LARGEST_BLOCK, _WIDEST_BLOCK = 2e7, 1e8, 4096, 1024
 
 
@@ -31,6 +29,16 @@ class Approximation(NamedTuple):
     variance: float  # about the greatest in the gaps
 
 
+def _offsets(law: Law) -> Array:
+    """Where to look for neighbours, best first. A separable field's lie in a rectangle."""
+    offsets = np.delete(np.argwhere(np.ones((7, 7))) - 3, 24, axis=0)
+    distances = np.hypot(*offsets.T)
+    if law.axes:
+        orders = np.clip([len(axis.coefficients) for axis in law.axes], 1, 2)
+        distances += 10 * (abs(offsets) > orders).any(axis=1)
+    return np.ascontiguousarray(offsets[np.argsort(distances, kind="stable")])
+
+
 def approximate(law: Law, gaps: Gaps) -> Approximation:
     """In linear time, whatever the size of the gaps. See kernels/ladder.py."""
     if not gaps.count:
@@ -38,7 +46,8 @@ def approximate(law: Law, gaps: Gaps) -> Approximation:
         return Approximation(nowhere, nowhere, lambda x: None, 0.0)
     way = gaps.ways()
     places, rank = gaps.ordered(way)
-    covariance, neighbours = covariance_of(law, gaps.shape), 12 if law.axes else 8
+    covariance, offsets = covariance_of(law, gaps.shape), _offsets(law)
+    neighbours = _SEPARABLE_NEIGHBOURS if law.axes else _NEIGHBOURS
 
     def build(first: int) -> ladder.Rungs:
         rows, size = min(_RUNGS, gaps.count - first), neighbours + 1
@@ -48,7 +57,7 @@ def approximate(law: Law, gaps: Gaps) -> Approximation:
         )
         memory = np.zeros(ladder.REMEMBERED, int), np.empty((ladder.REMEMBERED, size))
         scratch = ladder.Scratch(np.empty((size, 2), int), np.empty((size, size)), *memory)
-        used = ladder.build(covariance, way, rank, places, _OFFSETS, rungs, scratch)
+        used = ladder.build(covariance, way, rank, places, offsets, rungs, scratch)
         return rungs._replace(ranks=rungs.ranks[:used].copy(), weights=rungs.weights[:used].copy())
 
     built = list(in_order(build, range(0, gaps.count, _RUNGS)))

@@ -101,6 +101,10 @@ class Precision:
         pairs = {(a.basis, b.basis) for a, b in itertools.product(*self._pieces)}
         return {(a, b): self._gain(a.values, b.values) for a, b in pairs}
 
+    @cached_property
+    def _single_gains(self) -> dict[tuple[Basis, Basis], Array]:
+        return {pair: gain.astype(np.float32, copy=False) for pair, gain in self._gains.items()}
+
     def _gain(self, down: Array, right: Array) -> Array:
         small = len(down) * len(right) <= _LARGE
         single = not small and self.law.gain(down[::16], right[::16]).max() < 1e30
@@ -153,12 +157,14 @@ class Precision:
 
     def _filter(self, x: Array, down: Piece, right: Piece) -> Array:
         x = down.basis.forward(right.basis.forward(x, -1), -2)
-        gain = self._gains[down.basis, right.basis]
+        gain = (self._single_gains if x.dtype == np.float32 else self._gains)[
+            down.basis, right.basis
+        ]
 
         def scale(first: int, last: int) -> None:
             x[..., first:last, :] *= gain[first:last]
 
-        spread(scale, np.full(len(gain), x.size // len(gain) // 4))
+        spread(scale, np.full(len(gain), x.size // len(gain) // 8))
         return right.basis.backward(down.basis.backward(x, -2), -1)
 
     def log_det(self) -> float:
