@@ -57,7 +57,8 @@ def read(image: Any, dims: int | None = None) -> Pixels:
     if image.ndim not in ((1, 2) if dims is None else (dims,)) or not image.size:
         wanted = {1: "a series", 2: "(rows, columns)", None: "(rows, columns) or a series"}[dims]
         hint = "; give one band at a time" if image.ndim == 3 else ""
-        raise InputError(f"image has shape {image.shape}; it must be {wanted}, not empty{hint}")
+        wanted += "" if image.size else ", not empty"
+        raise InputError(f"image has shape {image.shape}; it must be {wanted}{hint}")
     refuse_huge("image", image.shape)
     values, missing = np.asarray(np.ma.getdata(image)), np.ma.getmaskarray(image)
     if values.dtype.kind == "f":

@@ -165,7 +165,7 @@ def restore(
     denoised = not has_gaps if denoise is None else bool(denoise)
     log.info("Model: %r", field)
     log.info(
-        "Filling %s pixels, and %s the others",
+        "%s pixels are missing; %s the others",
         f"{np.count_nonzero(given.missing):,}",
         "denoising" if denoised else "keeping",
     )
