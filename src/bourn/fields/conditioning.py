@@ -9,8 +9,9 @@ from scipy import linalg
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.fields.entries import Entries
-from bourn.fields.filling import TOO_SMOOTH, Filled, Filler
+from bourn.fields.filling import Filled, Filler
 from bourn.fields.gaps import Gaps
+from bourn.fields.inverses import TOO_SMOOTH
 from bourn.fields.kernels import ladder
 from bourn.fields.pixels import Pixels
 from bourn.fields.results import Smoothed

@@ -18,10 +18,6 @@ from bourn.fields.kernels import ladder
 from bourn.fields.markov import precision_of
 from bourn.fields.precision import Law
 
-TOO_SMOOTH = (
-    "this field is too smooth for these gaps to be filled in double precision; give it a larger "
-    "noise_variance, such as step**2 / 12 for pixels that were rounded to steps"
-)
 _SMALL = 1024  # pixels; so small an image is factorised at once
 _PATIENCE, _MOST_STEPS = 100, 2000  # before factorising, and in a round if that cannot be done
 _MARGIN = 0.1  # the solver's measure of its error is low, by up to this, in the middle of a hole
@@ -92,7 +88,7 @@ class Filler:
             elif stalled and error <= _LEAST_ACCURACY**2 * share * energy:
                 break
             elif stalled:
-                raise InputError(TOO_SMOOTH)
+                raise InputError(inverses.TOO_SMOOTH)
             arrived = self._descend(canvas, x, residual, direction, energy, enough)
         residual[:] = 0.0
         ladder.scatter(residual, places, canvas)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg, ndimage
 
 from bourn.core.arrays import Array
+from bourn.core.errors import InputError
 from bourn.core.jit import in_order
 from bourn.fields.entries import Entries
 from bourn.fields.gaps import Gaps, covariance_of
@@ -18,6 +19,10 @@ Inverse: TypeAlias = Callable[[Array], None]
 """Works in place, on a value for each missing pixel."""
 
 _NEIGHBOURS, _SEPARABLE_NEIGHBOURS = 8, 16
+TOO_SMOOTH = (
+    "this field is too smooth for these gaps to be filled in double precision; give it a larger "
+    "noise_variance, such as step**2 / 12 for pixels that were rounded to steps"
+)
 _RUNGS = 1 << 14
 _MOST_SPARSE, _MOST_DENSE, _LARGEST_BLOCK, _WIDEST_BLOCK = 2e7, 1e8, 4096, 1024
 
@@ -86,6 +91,9 @@ def _sparse(matrix: Any) -> Inverse:
     from scipy.sparse.linalg import splu
 
     factor = splu(matrix, "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True})
+    level = np.ones(matrix.shape[0])  # the smoothest pattern, which rounding loses first
+    if not abs(factor.solve(matrix @ level) - level).max() < 0.05:
+        raise InputError(TOO_SMOOTH)
 
     def apply(x: Array) -> None:
         x[:] = factor.solve(x)
