@@ -10,6 +10,7 @@ PARTS = [
     "nonlinear",
     "discrete",
     "curves",
+    "fields",
     "startup",
     "tracks",
     "gaps",

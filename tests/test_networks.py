@@ -17,7 +17,7 @@ from scipy.special import logsumexp
 
 import bourn
 from bourn import DBN, InputError
-from bourn.discrete.networks import exact
+from bourn.networks import exact
 from bourn.nodes import Linear, Table
 
 close = functools.partial(assert_allclose, rtol=1e-9, atol=1e-60)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from bourn.core.errors import ConvergenceWarning, InputError, SlowFunctionWarning
 
 if TYPE_CHECKING:
-    from bourn import emissions, motion, nodes, noise, nonlinear, tracks
+    from bourn import emissions, fields, motion, nodes, noise, nonlinear, tracks
     from bourn.cm.bridge import Bridge
     from bourn.cm.model import CM
     from bourn.cm.structure import classify
@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     from bourn.core.gaussian import Conditional, Gaussian
     from bourn.curves.fitting import fit_curve
     from bourn.discrete.hmm import HMM
-    from bourn.discrete.networks.dbn import DBN
     from bourn.discrete.reciprocal import ReciprocalChain
+    from bourn.fields import ARField, QuarterPlaneField, SeparableField, SymmetricField
     from bourn.gaussian.continuous import ContinuousLinear
     from bourn.gaussian.discrete import LinearGaussian
     from bourn.gaussian.fitting import fit_model
+    from bourn.networks.dbn import DBN
     from bourn.nonlinear.generative import Generative
     from bourn.nonlinear.model import Nonlinear
     from bourn.saving import load, save
@@ -33,6 +34,7 @@ __all__ = [
     "CM",
     "DBN",
     "HMM",
+    "ARField",
     "Batch",
     "Bridge",
     "Conditional",
@@ -43,12 +45,16 @@ __all__ = [
     "InputError",
     "LinearGaussian",
     "Nonlinear",
+    "QuarterPlaneField",
     "ReciprocalChain",
+    "SeparableField",
     "SlowFunctionWarning",
     "Switching",
+    "SymmetricField",
     "Waypoints",
     "classify",
     "emissions",
+    "fields",
     "fit_curve",
     "fit_model",
     "load",
@@ -61,12 +67,13 @@ __all__ = [
 ]
 
 _HOMES = {
+    "ARField": "fields.separable",
     "Batch": "core.batch",
     "Bridge": "cm.bridge",
     "CM": "cm.model",
     "Conditional": "core.gaussian",
     "ContinuousLinear": "gaussian.continuous",
-    "DBN": "discrete.networks.dbn",
+    "DBN": "networks.dbn",
     "Gaussian": "core.gaussian",
     "Generative": "nonlinear.generative",
     "HMM": "discrete.hmm",
@@ -74,6 +81,9 @@ _HOMES = {
     "Nonlinear": "nonlinear.model",
     "ReciprocalChain": "discrete.reciprocal",
     "Switching": "switching.model",
+    "QuarterPlaneField": "fields.quarter",
+    "SeparableField": "fields.separable",
+    "SymmetricField": "fields.symmetric",
     "Waypoints": "cm.waypoints",
     "classify": "cm.structure",
     "fit_curve": "curves.fitting",
