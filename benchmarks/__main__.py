@@ -12,6 +12,7 @@ PARTS = [
     "tracks",
     "gaps",
     "routes",
+    "cluster",
 ]
 
 for name in sys.argv[1:] or PARTS:

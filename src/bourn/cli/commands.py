@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import bourn
 from bourn.cli import feed
+from bourn.cli.cluster import Cluster
 from bourn.cli.flags import Flags, reads_tracks
 from bourn.cli.output import Outputs, check, print_table
 from bourn.core.errors import InputError
@@ -82,6 +83,7 @@ def _options(
 @app.command(
     epilog=_examples(
         "smooth ais.csv --every 30s -o clean.parquet",
+        "smooth ais-2024/ --workers 8 -o clean.parquet",
         "smooth rides/ -o rides.geojson --report rides.html",
         "smooth log.xlsx --id Boat --dates day-first --timezone Europe/Oslo",
         "smooth survey.csv --lon East --lat North --crs EPSG:32633 -o survey.gpx",
@@ -91,6 +93,7 @@ def _options(
 def smooth(
     tracks: TracksFiles,
     reading: Flags,
+    cluster: Cluster,
     every: Annotated[
         str | None, Option(metavar="DURATION", help="Resample, as in 30s; else a row for each fix.")
     ] = None,
@@ -111,11 +114,16 @@ def smooth(
 ) -> None:
     """Clean tracks, fill their gaps and flag their outliers."""
     outputs = Outputs([output], [*tracks, model], report)
-    given = outputs.read(tracks, reading)
-    options: dict[str, Any] = {"every": every, "max_gap": max_gap, "model": model}
-    options |= {"motion": motion, "noise": noise, "intensity": intensity, "timescale": timescale}
-    table = bourn.tracks.smooth(given, **options)
-    outputs.write(table, page=lambda: bourn.tracks.report.of_smooth(given, table, **options))
+    with outputs.reading(tracks, reading, cluster) as given:
+        options: dict[str, Any] = {"every": every, "max_gap": max_gap, "model": model}
+        options |= {
+            "motion": motion,
+            "noise": noise,
+            "intensity": intensity,
+            "timescale": timescale,
+        }
+        table = bourn.tracks.smooth(given, **options)
+        outputs.write(table, page=lambda: bourn.tracks.report.of_smooth(given, table, **options))
 
 
 @app.command(
@@ -125,6 +133,7 @@ def smooth(
 def stops(
     tracks: TracksFiles,
     reading: Flags,
+    cluster: Cluster,
     destinations: Places = None,
     output: Output = None,
     report: Report = None,
@@ -133,11 +142,11 @@ def stops(
 ) -> None:
     """List where each track stayed, and for how long."""
     outputs = Outputs([output], [*tracks, destinations], report)
-    given = outputs.read(tracks, reading, timed=False)
-    table = bourn.tracks.stops(
-        given, destinations=destinations, radius=radius, dwell=dwell, **reading
-    )
-    outputs.write(table, page=lambda: bourn.tracks.report.of_stops(given, table))
+    with outputs.reading(tracks, reading, cluster, timed=False) as given:
+        table = bourn.tracks.stops(
+            given, destinations=destinations, radius=radius, dwell=dwell, **reading
+        )
+        outputs.write(table, page=lambda: bourn.tracks.report.of_stops(given, table))
 
 
 @app.command(
@@ -149,6 +158,7 @@ def stops(
 def trips(
     tracks: TracksFiles,
     reading: Flags,
+    cluster: Cluster,
     destinations: Places = None,
     output: Output = None,
     report: Report = None,
@@ -158,11 +168,11 @@ def trips(
     """List the trips between stops: from where, to where, how far and how long."""
     outputs = Outputs([output], [*tracks, destinations], report)
     outputs.refuse_maps("a list of trips has no positions")
-    given = outputs.read(tracks, reading)
-    table = bourn.tracks.trips(
-        given, destinations=destinations, radius=radius, dwell=dwell, **reading
-    )
-    outputs.write(table, page=lambda: bourn.tracks.report.of_trips(given, table))
+    with outputs.reading(tracks, reading, cluster) as given:
+        table = bourn.tracks.trips(
+            given, destinations=destinations, radius=radius, dwell=dwell, **reading
+        )
+        outputs.write(table, page=lambda: bourn.tracks.report.of_trips(given, table))
 
 
 @app.command(
@@ -201,6 +211,7 @@ def predict(
         list[Path], Argument(metavar="TRACKS...", help=f"{_TRACKS} With -, follow a live feed.")
     ],
     reading: Flags,
+    cluster: Cluster,
     model: ModelFile = None,
     destinations: Annotated[
         Path | None,
@@ -240,7 +251,17 @@ def predict(
     }
     if tracks == [Path("-")]:
         if model is None or any(
-            (destinations, at, output, report, probabilities, paths, draws, *options.values())
+            (
+                destinations,
+                at,
+                output,
+                report,
+                probabilities,
+                paths,
+                draws,
+                *options.values(),
+                *cluster,
+            )
         ):
             raise InputError(
                 "a live feed takes --model and --ahead alone, and writes to standard output"
@@ -249,22 +270,28 @@ def predict(
         return
     if (paths and model is None) or (draws and paths is None):
         raise InputError("--paths needs --model, and --draws needs --paths")
+    if paths and cluster.wanted:
+        raise InputError(
+            "a cluster cannot write --paths, whose draws are made for all tracks at once"
+        )
     outputs = Outputs([output, probabilities, paths], [*tracks, destinations, model], report)
     outputs.refuse_maps("probabilities have no positions", 1)
     if ahead is None and at is None:
         outputs.refuse_maps("a prediction has a position only with --ahead or --at", 0)
-    given = outputs.read(tracks, reading)
-    options |= {"model": model, "ahead": ahead, "at": at, **reading}
-    if probabilities is None:
-        table, each = bourn.tracks.predict(given, destinations, **options), None
-    else:
-        table, each = bourn.tracks.predict(given, destinations, probabilities=True, **options)
-    outputs.write(
-        table,
-        each,
-        bourn.tracks.predict_paths(given, model, draws=draws, at=at, **reading) if paths else None,
-        page=lambda: bourn.tracks.report.of_predict(given, table, destinations, **options),
-    )
+    with outputs.reading(tracks, reading, cluster) as given:
+        options |= {"model": model, "ahead": ahead, "at": at, **reading}
+        if probabilities is None:
+            table, each = bourn.tracks.predict(given, destinations, **options), None
+        else:
+            table, each = bourn.tracks.predict(given, destinations, probabilities=True, **options)
+        outputs.write(
+            table,
+            each,
+            bourn.tracks.predict_paths(given, model, draws=draws, at=at, **reading)
+            if paths
+            else None,
+            page=lambda: bourn.tracks.report.of_predict(given, table, destinations, **options),
+        )
 
 
 @app.command(

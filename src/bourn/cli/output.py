@@ -5,16 +5,18 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from bourn.cli.bars import display
+from bourn.cli.cluster import Cluster
 from bourn.core.errors import InputError
 from bourn.core.files import replacing
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from bourn.tracks.reading import Tracks
+    from bourn.tracks.files.options import Reading
+    from bourn.tracks.files.writing import Streamed
 
 
 class Outputs:
@@ -43,8 +45,24 @@ class Outputs:
             if path is not None and path.suffix.lower() in MAPS and (k in places or not places):
                 raise InputError(f"cannot write {path} as a map, since {why}; use .csv or .parquet")
 
-    def read(self, files: list[Path], reading: dict[str, Any], *, timed: bool = True) -> "Tracks":
-        """The tracks, if what is made of them will suit the outputs."""
+    @contextlib.contextmanager
+    def reading(
+        self, files: list[Path], options: dict[str, Any], cluster: Cluster, *, timed: bool = True
+    ) -> Iterator[Any]:
+        """The tracks, if what is made of them will suit the outputs. A cluster lasts as long."""
+        if not cluster.wanted:
+            yield self._read(files, options, timed)
+            return
+        if self._report is not None:
+            raise InputError("a cluster cannot make a --report, which draws on all tracks at once")
+        self.refuse_maps("a cluster writes its table in parts")
+        with cluster.connected():
+            from bourn.tracks.cluster.gathering import gather
+            from bourn.tracks.cluster.streaming import StreamingRunner
+
+            yield gather(files, cast("Reading", options), StreamingRunner())
+
+    def _read(self, files: list[Path], reading: dict[str, Any], timed: bool) -> Any:
         from bourn.tracks.files.maps import NO_DATES
         from bourn.tracks.reading import read_tracks
 
@@ -56,7 +74,9 @@ class Outputs:
                 raise InputError(f"cannot write {path}: {NO_DATES}")
         return tracks
 
-    def write(self, *tables: "pl.DataFrame | None", page: Callable[[], str] = str) -> None:
+    def write(
+        self, *tables: "pl.DataFrame | Streamed | None", page: Callable[[], str] = str
+    ) -> None:
         """`page` makes the report, if one was asked for."""
         from bourn.tracks.files.writing import write_all
 
@@ -102,7 +122,7 @@ def _same(path: Path, other: Path) -> bool:
     return path.samefile(other) if both else path.resolve() == other.resolve()
 
 
-def print_table(table: "pl.DataFrame") -> None:
+def print_table(table: "pl.DataFrame | Streamed") -> None:
     display.clear()
     if sys.stdout.isatty():
         from bourn.cli.terminal import show
@@ -112,7 +132,7 @@ def print_table(table: "pl.DataFrame") -> None:
         print_csv(table)
 
 
-def print_csv(table: "pl.DataFrame", *, header: bool = True) -> bool:
+def print_csv(table: "pl.DataFrame | Streamed", *, header: bool = True) -> bool:
     """False if the reader, such as `head`, has had enough."""
     from bourn.tracks.files.writing import write_csv
 

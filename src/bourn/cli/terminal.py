@@ -9,6 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from bourn.cli.bars import display
+from bourn.tracks.files.writing import Streamed
 from bourn.tracks.tables import printable
 
 _MOST_ROWS, _MOST_COLUMNS = 40, 22
@@ -18,8 +20,12 @@ _SHARES = (
 _DECIMALS = {"lat": 5, "lon": 5, "course": 0} | dict.fromkeys(f"x y speed {_SHARES}".split(), 2)
 
 
-def show(table: pl.DataFrame) -> None:
+def show(table: pl.DataFrame | Streamed) -> None:
     """Columns that do not fit the terminal go on in another block, again beside the track."""
+    table, height = (
+        (table, len(table)) if isinstance(table, pl.DataFrame) else table.head(_MOST_ROWS)
+    )
+    display.clear()
     width, table = table.width, table[:, :_MOST_COLUMNS]
     console, rows = Console(), table.head(_MOST_ROWS).to_dicts()
     clock = next((column.name for column in table if column.dtype == pl.Datetime), "")
@@ -44,8 +50,8 @@ def show(table: pl.DataFrame) -> None:
             shown.add_row(*map(Text, row))
         console.print("", shown)
     notes = ["Times are UTC."] if clock else []
-    if table.height > _MOST_ROWS:
-        notes.append(f"Showing {_MOST_ROWS} of {table.height:,} rows; -o FILE saves them all.")
+    if height > _MOST_ROWS:
+        notes.append(f"Showing {_MOST_ROWS} of {height:,} rows; -o FILE saves them all.")
     if width > _MOST_COLUMNS:
         notes.append(f"Showing {_MOST_COLUMNS} of {width} columns.")
     if notes:

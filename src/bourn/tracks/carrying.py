@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 
 from bourn.core.arrays import Array
-from bourn.tracks.files.others import gathered
 from bourn.tracks.reading import Tracks
 from bourn.tracks.tables import is_coded
 
@@ -31,14 +30,8 @@ def carry(tracks: Tracks, table: pl.DataFrame, rows: Array, exact: Array | bool)
         while name.lower() in taken:
             name += SUFFIX
         taken.add(name.lower())
-        columns.append(gathered(column, places, tracks.from_text).alias(name))
+        columns.append(tracks.gathered(column, places).alias(name))
     return table.hstack(columns)
-
-
-def carry_constants(tracks: Tracks, table: pl.DataFrame, rows: Array) -> pl.DataFrame:
-    """For rows that stand for many fixes: only the columns that are constant in some track."""
-    columns = carry(tracks, table, rows, False).get_columns()[table.width :]
-    return table.hstack([column for column in columns if column.null_count() < len(column)])
 
 
 def _constant(tracks: Tracks, column: pl.Series) -> Array:
@@ -47,7 +40,7 @@ def _constant(tracks: Tracks, column: pl.Series) -> Array:
     if is_coded(column):
         values = column.to_physical().rechunk().gather(origins)
     else:
-        values = gathered(column, origins, tracks.from_text)
+        values = tracks.gathered(column, origins)
     rows = tracks.rows
     if values.has_nulls():
         rows = rows.where_true(values.is_not_null().to_numpy())

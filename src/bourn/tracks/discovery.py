@@ -8,7 +8,7 @@ import polars as pl
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.tracks.groups import Spans, quantiles
-from bourn.tracks.halts import Halts, find_halts
+from bourn.tracks.halts import Halts, find_halts, find_pauses
 from bourn.tracks.places import circles, cluster, match, numbered
 from bourn.tracks.reading import Destinations, Tracks
 from bourn.tracks.space import apart, embed, surface
@@ -41,7 +41,8 @@ def discover(tracks: Tracks, destinations: Destinations | None = None) -> Legs:
     few stops, each track is one trip. If there are no such trips, that is an InputError.
     """
     unique, new_rows = tracks.without_repeats()
-    halts = find_halts(unique)
+    halts = find_halts(find_pauses(unique, None))
+    halts.rules.describe()
     arrivals = _arrivals(halts)
     if destinations is None:
         trips, labels, destinations = _to_clusters(halts, arrivals)
@@ -55,7 +56,7 @@ def _arrivals(halts: Halts) -> _Arrivals:
     """A track may end because its trip did, or in the middle of one. Only real ends recur."""
     unstopped = halts.ends < 0
     sites = np.concatenate([halts.centres, halts.trail.points[halts.trips.lasts[unstopped]]])
-    clusters = cluster(sites, halts.reach)
+    clusters = cluster(sites, halts.rules.reach)
     shared = (np.bincount(clusters) >= _FEWEST)[clusters[len(halts.centres) :]]
     recur = shared.sum() >= _MOST * len(shared)
 
@@ -78,7 +79,7 @@ def _whole_tracks(halts: Halts) -> _Arrivals:
 
 
 def _to_clusters(halts: Halts, arrivals: _Arrivals) -> tuple[Spans, Array, Destinations]:
-    clusters = cluster(arrivals.sites, halts.reach)
+    clusters = cluster(arrivals.sites, halts.rules.reach)
     counts = np.bincount(clusters[arrivals.ends])
     busy = np.flatnonzero(counts >= _FEWEST)
     if not len(busy):
@@ -92,7 +93,7 @@ def _to_clusters(halts: Halts, arrivals: _Arrivals) -> tuple[Spans, Array, Desti
     points = surface(quantiles(arrivals.sites, clusters, 0.5)[busy], geographic)
     missed = apart(halts.trail.points[trips.lasts], embed(points, geographic)[labels])
     # A few arrivals may agree by chance, and say little of where the next will be.
-    least = np.maximum(halts.jitter, halts.radius / np.sqrt(counts[busy]))
+    least = np.maximum(halts.rules.jitter, halts.rules.radius / np.sqrt(counts[busy]))
     radii = np.maximum(_MARGIN * quantiles(missed, labels, _HELD), least)
     names = pl.Series("name", numbered(len(counts), [])).gather(busy)
     return trips, labels, Destinations(names, points, radii, counts[busy] / counts[busy].sum())
@@ -101,7 +102,7 @@ def _to_clusters(halts: Halts, arrivals: _Arrivals) -> tuple[Spans, Array, Desti
 def _to_destinations(
     halts: Halts, arrivals: _Arrivals, destinations: Destinations
 ) -> tuple[Spans, Array]:
-    centres, radii = circles(destinations, halts.trail.geographic, halts.reach)
+    centres, radii = circles(destinations, halts.trail.geographic, halts.rules.reach)
     labels = match(arrivals.sites, centres, radii)[arrivals.ends]
     kept = labels >= 0
     if not kept.any():

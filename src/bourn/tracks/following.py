@@ -1,7 +1,8 @@
 """Follow a set of tracks: lay them on the plane, fit their motion, and find the wild fixes."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,14 +23,24 @@ log = logging.getLogger("bourn")
 _FAR = 50e3  # metres; rolling the globe out to a wild fix and back bends the track if it is further
 
 
+class Fitted(NamedTuple):
+    first: Movement
+    final: Movement  # once the fixes that are very far off have been left out
+    guessed: bool
+
+
 @dataclass(frozen=True)
 class Followed:
     tracks: Tracks
     plane: Plane
-    movement: Movement
+    fitted: Fitted
     problem: Problem  # Gaussian, given the scales that it carries
     wild: Array
     smoothed: Output
+
+    @property
+    def movement(self) -> Movement:
+        return self.fitted.final
 
     @property
     def fixes(self) -> Array:
@@ -57,25 +68,31 @@ def settings(
     return Fixed(motion, noise, intensity, memory)
 
 
-def follow(tracks: Tracks, fixed: Fixed) -> Followed:
-    followed = _follow(tracks, fixed, tracks.located)
+def follow(tracks: Tracks, fixed: Fixed, known: Fitted | None = None) -> Followed:
+    """The motion is fitted to these tracks, unless it is `known`."""
+    followed = _follow(tracks, fixed, tracks.located, known.first if known else None)
+    first = followed.movement
     if tracks.geographic:
         miss = np.hypot(*(followed.smoothed.mean[:, 0] - followed.plane.fixes).T)
         spine = tracks.located & ~(followed.wild & (miss > _FAR))
         spine |= tracks.located & (tracks.rows.where_true(spine).lengths == 0)[tracks.rows.owners()]
-        if (spine != tracks.located).any():
-            followed = _follow(tracks, fixed, spine)
-    log.info("Model: %s", followed.movement)
-    if (followed.fixes < 3).all():
+        if (spine != tracks.located).any() or (known and known.final != first):
+            followed = _follow(tracks, fixed, spine, known.final if known else None)
+    fitted = known or Fitted(first, followed.movement, bool((followed.fixes < 3).all()))
+    return replace(followed, fitted=fitted)
+
+
+def describe(fitted: Fitted, outliers: int) -> None:
+    log.info("Model: %s", fitted.final)
+    if fitted.guessed:
         log.warning("No track has three fixes, so what is not set in that model is only a guess.")
-    if followed.wild.any():
-        log.info("Outliers: %s", f"{followed.wild.sum():,}")
-    return followed
+    if outliers:
+        log.info("Outliers: %s", f"{outliers:,}")
 
 
-def _follow(tracks: Tracks, fixed: Fixed, spine: Array) -> Followed:
+def _follow(tracks: Tracks, fixed: Fixed, spine: Array, movement: Movement | None) -> Followed:
     plane = lay_out(tracks, spine)
-    movement = estimate(
+    movement = movement or estimate(
         np.where(spine[:, None], plane.fixes, np.nan), tracks.seconds, tracks.rows, fixed
     )
     model = movement.model(heavy_tails=True)
@@ -84,7 +101,8 @@ def _follow(tracks: Tracks, fixed: Fixed, spine: Array) -> Followed:
     agility = _agility(tracks, smoothed, movement)
     if agility.max() > 1:
         weighed, smoothed = robust.weigh(problem.replace(intensities=agility), model.tails)
-    return Followed(tracks, plane, movement, weighed.problem, weighed.wild, smoothed)
+    fitted = Fitted(movement, movement, guessed=False)
+    return Followed(tracks, plane, fitted, weighed.problem, weighed.wild, smoothed)
 
 
 def _agility(tracks: Tracks, smoothed: Output, movement: Movement) -> Array:

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,13 +20,40 @@ _AWAY = 3.0  # radii; what goes no further has not left
 _TOO_FAST = 5.0  # times the traffic's speed
 
 
+class Rules(NamedTuple):
+    """What makes a stop, in all the tracks."""
+
+    scales: Scales
+    radius: float
+    shortest: float  # of the pauses that are looked at
+    dwell: float
+
+    @property
+    def jitter(self) -> float:
+        return min(self.scales.jitter, self.radius)
+
+    @property
+    def reach(self) -> float:
+        """The least distance between two places."""
+        return max(1.25 * self.radius, 2 * self.jitter)
+
+    def describe(self) -> None:
+        log.info("Stops: --radius %g --dwell %gs", self.radius, self.dwell)
+
+
+class Paused(NamedTuple):
+    tracks: Tracks
+    trail: Trail
+    pauses: Spans
+    known: Rules
+
+
 @dataclass(frozen=True)
 class Halts:
     """Stops and trips are spans of the trail. A trip shares a fix with the stop at each end."""
 
     trail: Trail
-    radius: float
-    jitter: float
+    rules: Rules
     pieces: Array  # for each fix, which stretch of the log, unbroken by a silence, it is in
     stops: Spans
     centres: Array
@@ -33,20 +61,25 @@ class Halts:
     origins: Array  # for each trip, a stop; -1 if there is none
     ends: Array  # the same
 
-    @property
-    def reach(self) -> float:
-        """The least distance between two places."""
-        return max(1.25 * self.radius, 2 * self.jitter)
 
-
-def find_halts(tracks: Tracks, radius: float | None = None, dwell: float | None = None) -> Halts:
+def find_pauses(
+    tracks: Tracks, known: Rules | None, radius: float | None = None, dwell: float | None = None
+) -> Paused:
+    """Unless the rules are `known`, whichever of `radius` and `dwell` is left out is chosen."""
     trail = trail_of(tracks)
+    if known is not None:
+        return Paused(tracks, trail, _pauses(trail, known.radius, known.shortest), known)
     scales = measure(trail)
     radius = radius or scales.radius
-    pauses = _pauses(trail, radius, min(dwell or np.inf, scales.least_dwell(radius)) / 2)
+    shortest = min(dwell or np.inf, scales.least_dwell(radius)) / 2
+    pauses = _pauses(trail, radius, shortest)
     dwell = dwell or scales.dwell(radius, pauses.across(trail.seconds))
-    log.info("Stops: --radius %g --dwell %gs", radius, dwell)
+    return Paused(tracks, trail, pauses, Rules(scales, radius, shortest, dwell))
 
+
+def find_halts(paused: Paused) -> Halts:
+    _, trail, pauses, rules = paused
+    scales, radius, _, dwell = rules
     near = trail.steps <= _AWAY * radius
     parked = near & (trail.waits >= np.maximum(dwell, SILENCE / 2 * trail.intervals)) & ~trail.opens
     lost = ~near & (trail.waits > np.maximum(2 * dwell, SILENCE * trail.intervals))
@@ -58,8 +91,7 @@ def find_halts(tracks: Tracks, radius: float | None = None, dwell: float | None 
         stops = _joined(stops, _idle(trail, stops, pieces, radius, scales))
         stops = stops.take(stops.across(trail.seconds) >= dwell)
     trips, origins, ends = _between(trail, stops, pieces, radius)
-    centres, jitter = stops.medians(trail.points), min(scales.jitter, radius)
-    return Halts(trail, radius, jitter, pieces, stops, centres, trips, origins, ends)
+    return Halts(trail, rules, pieces, stops, stops.medians(trail.points), trips, origins, ends)
 
 
 def _pauses(trail: Trail, radius: float, shortest: float) -> Spans:

@@ -14,7 +14,7 @@ from bourn.routes.atlas import MOST_ROUTES, NODES
 from bourn.routes.network import Network
 from bourn.tracks import space
 from bourn.tracks.estimation import Fixed
-from bourn.tracks.following import follow
+from bourn.tracks.following import describe, follow
 from bourn.tracks.history import History, positions, read_history, rows_at
 from bourn.tracks.reading import Reading, Tracks
 from bourn.tracks.teaching import teach
@@ -68,6 +68,7 @@ def _lay_out(history: History, counts: Array) -> tuple[Traffic, Array]:
     """The model before it has learned, and the fixes in its space with the wild ones mended."""
     trips, places, geographic = history.trips, history.places, history.trips.geographic
     followed, everyone = follow(trips, Fixed()), np.arange(len(history.labels))
+    describe(followed.fitted, int(followed.wild.sum()))
     smoothed = followed.plane.restore(np.arange(trips.rows.total), followed.smoothed.mean[:, 0])[0]
     clean, durations = space.embed(smoothed, geographic), history.durations
     nodes = positions(

@@ -87,7 +87,7 @@ class Tracker:
         if fixes is None:
             return pl.DataFrame()
         tracks = tracks_in(fixes)
-        self.model.require_coordinates(tracks)
+        self.model.require_coordinates(tracks.geographic, [self.model.remoteness(tracks)])
         dated = self._dated = tracks.times.dtype != pl.Float64
         if not dated and not self._reading.get("time_unit"):
             self._reading["time_unit"] = "s"

@@ -36,6 +36,7 @@ def predict_paths(
     draws, steps = checks.count("draws", draws, 0), checks.count("steps", steps, 3)
     seed, traffic = checks.count("seed", seed, 0), read_model(model)
     given, _ = as_of(tracks, at, reading)
+    traffic.require_coordinates(given.geographic, [traffic.remoteness(given)])
     known, sketch, clocks = routing.latest(traffic, given)
     going = np.flatnonzero(routing.resting_place(traffic, sketch)[1] < 0)
     if (total := len(going) * (1 + draws) * steps) > MOST_ROWS:

@@ -16,12 +16,12 @@ from bourn.tracks.files.fixes import Fixes, read_fixes
 from bourn.tracks.files.merging import merged
 from bourn.tracks.files.options import Reading as Reading
 from bourn.tracks.files.options import check
-from bourn.tracks.files.others import gathered
+from bourn.tracks.files.others import converted, kind_of, witnesses
 from bourn.tracks.files.positions import read_positions
 from bourn.tracks.files.sources import expand, read_table
-from bourn.tracks.tables import Table, plain
+from bourn.tracks.tables import Table, is_text, plain
 
-_BY_ROW = "seconds", "points", "speed", "course", "accuracy", "origins"
+BY_ROW = "seconds", "points", "speed", "course", "accuracy", "origins"
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,25 @@ class Tracks:
     others: pl.DataFrame = field(default_factory=pl.DataFrame)
     origins: Array | None = None  # for each row, its row in `others`
     from_text: bool = False  # whether those columns have yet to be given their types
+    kinds: dict[str, pl.DataType] = field(default_factory=dict)  # those of the types that are known
 
     @property
     def carried(self) -> pl.DataFrame:
         """The source's other columns, with a row for each of these rows."""
         rows = pl.Series(self.origins_of(slice(None)))
-        return pl.DataFrame([gathered(column, rows, self.from_text) for column in self.others])
+        return pl.DataFrame([self.gathered(column, rows) for column in self.others])
+
+    @property
+    def untyped(self) -> list[pl.Series]:
+        """The other columns whose type depends on what they hold."""
+        return [column for column in self.others if self.from_text and is_text(column)]
+
+    def gathered(self, column: pl.Series, origins: pl.Series) -> pl.Series:
+        """Those rows of one of the other columns, in its type."""
+        if not (self.from_text and is_text(column)):
+            return column.gather(origins)
+        kind = self.kinds.get(column.name) or kind_of(witnesses(column))
+        return converted(column.gather(origins), kind)
 
     def labels(self, *known: str) -> pl.Series | None:
         """The first of those names that is a carried column, as labels, with a row for each row."""
@@ -88,12 +101,20 @@ class Tracks:
         if keep.all():
             return self
         rows, times = self.rows.where_true(keep), self.times.filter(keep)
-        arrays = {name: getattr(self, name) for name in _BY_ROW}
+        arrays = {name: getattr(self, name) for name in BY_ROW}
         kept = {name: values[keep] for name, values in arrays.items() if values is not None}
         if self.breaks is not None:
             pieces = np.cumsum(self.breaks)[keep]
             kept["breaks"] = (np.diff(pieces, prepend=0) > 0) & (rows.steps() > 0)
         return replace(self, rows=rows, times=times, **kept)
+
+    def between(self, first: int, stop: int) -> "Tracks":
+        """A range of the tracks, with no copy of their rows."""
+        span = slice(*self.rows.starts[[first, stop]].tolist())
+        arrays = {name: getattr(self, name) for name in (*BY_ROW, "breaks")}
+        kept = {name: values[span] for name, values in arrays.items() if values is not None}
+        rows, ids = self.rows.resized(self.rows.lengths[first:stop]), self.ids[first:stop]
+        return replace(self, ids=ids, rows=rows, times=self.times[span], **kept)
 
     def time_at(self, tracks: Array, seconds: Array) -> pl.Series:
         """The inverse of `seconds`, in the input's kind. NaN becomes null."""
@@ -143,15 +164,18 @@ def read_tracks(source: Any, **options: Unpack[Reading]) -> Tracks:
         skipped += left_out
         if fixes is not None:
             parts.append(fixes)
-    if not parts:
-        raise InputError(summaries.of_nothing(items, skipped))
-    if len(parts) < len(items):
-        skipped["files with no fixes"] = len(items) - len(parts)
+    summaries.require_fixes(items, len(parts), skipped)
     count, fixes = len(parts), merged(parts, one_track=options.get("id") == "none")
     del parts
-    tracks, notes = _without_stale(tracks_in(fixes))
-    motion = tracks.rows, tracks.seconds, tracks.points
-    return replace(tracks, summary=summaries.of_tracks(fixes, *motion, count, skipped, notes))
+    tracks, census = surveyed(fixes)
+    return replace(tracks, summary=summaries.of_tracks(fixes, census, count, skipped))
+
+
+def surveyed(fixes: Fixes) -> tuple[Tracks, summaries.Census]:
+    """The fixes, sorted and without stale positions; and their counts."""
+    tracks, stale = _without_stale(tracks_in(fixes))
+    motion = tracks.rows, tracks.times, tracks.seconds, tracks.points
+    return tracks, summaries.Census.take(*motion, stale)
 
 
 def tracks_in(fixes: Fixes) -> Tracks:
@@ -162,6 +186,7 @@ def tracks_in(fixes: Fixes) -> Tracks:
     rows = Rows(frozen(np.r_[0, np.cumsum(lengths)], np.int64), "ragged")
     clock = clock.take(order)
     elapsed = clock - np.repeat(clock[rows.starts[:-1]], lengths)
+    reported: dict[str, Any] = {k: own.values.take(order) for k, own in fixes.reported.items()}
     breaks = None
     if fixes.pieces is not None:
         breaks = (np.diff(fixes.pieces[order], prepend=0) != 0) & (rows.steps() > 0)
@@ -173,7 +198,7 @@ def tracks_in(fixes: Fixes) -> Tracks:
         fixes.points.take(order, axis=0),
         fixes.geographic,
         "",
-        **{kind: found.values.take(order) for kind, found in fixes.reported.items()},
+        **reported,
         breaks=breaks,
         others=fixes.others,
         origins=order,
@@ -197,16 +222,15 @@ def _order(owners: Array, clock: Array) -> Array:
     return order.take(clock.argsort(kind="stable"))
 
 
-def _without_stale(tracks: Tracks) -> tuple[Tracks, list[str]]:
+def _without_stale(tracks: Tracks) -> tuple[Tracks, int]:
     """OpenSky repeats an aircraft's last position for minutes after it has lost sight of it."""
     stamps = [column for column in tracks.others if plain(column.name) == "lastposupdate"]
     if not stamps:
-        return tracks, []
+        return tracks, 0
     updates, points = stamps[0].gather(tracks.origins_of(slice(None))), tracks.points
     stale = (updates == updates.shift()).fill_null(False).to_numpy() & (tracks.rows.steps() > 0)
     stale[1:] &= (points[1:] == points[:-1]).all(axis=1)
-    notes = [f"{stale.sum():,} stale positions set aside"] * bool(stale.any())
-    return replace(tracks, points=np.where(stale[:, None], np.nan, points)), notes
+    return replace(tracks, points=np.where(stale[:, None], np.nan, points)), int(stale.sum())
 
 
 def read_destinations(

@@ -1,5 +1,7 @@
 """Predict from learned routes."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -17,7 +19,6 @@ _GOES_ON = 0.02  # the chance that a track which has stopped at a destination is
 
 def latest(model: Traffic, tracks: Tracks) -> tuple[Array, Sketch, Array]:
     """The tracks that have a position, and the sketch and the clock at the last of each."""
-    model.require_coordinates(tracks)
     seen = tracks.only(tracks.located)
     known = np.flatnonzero(seen.rows.lengths)
     rows = seen.rows.resized(seen.rows.lengths[known])
@@ -27,6 +28,11 @@ def latest(model: Traffic, tracks: Tracks) -> tuple[Array, Sketch, Array]:
 
 
 def foresee(model: Traffic, tracks: Tracks, question: Question) -> Outlook:
+    unseen = not tracks.located.any()
+    if unseen:  # a made-up fix gives the answers their shapes, and is then dropped
+        points = np.full_like(tracks.points, np.nan)
+        points[0] = model.restore(model.atlas.routes.places[:1])
+        tracks = replace(tracks, points=points)
     known, sketch, clocks = latest(model, tracks)
     ahead, at = (None if seconds is None else seconds[known] for seconds in question[:2])
     found = answer(model, sketch, clocks, Question(ahead, at, question.for_each))
@@ -36,7 +42,8 @@ def foresee(model: Traffic, tracks: Tracks, question: Question) -> Outlook:
             (len(tracks.ids), *values.shape[1:]), np.result_type(values, np.array(otherwise))
         )
         whole[:] = otherwise
-        whole[known] = values
+        if not unseen:
+            whole[known] = values
         return whole
 
     usual = model.atlas.routes.counts / model.atlas.routes.counts.sum()

@@ -1,27 +1,45 @@
 """Clean tracks: `bourn smooth`."""
 
 import logging
-from typing import Any, Unpack
+from collections import Counter
+from functools import partial
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
 
-from bourn.core import progress
 from bourn.core.arrays import Array
 from bourn.tracks import durations, gaps
 from bourn.tracks.carrying import carry
 from bourn.tracks.cleaning import fitting, rehearsal
 from bourn.tracks.cleaning.behaviour import Behaviour
-from bourn.tracks.cleaning.estimates import Estimates, estimate
-from bourn.tracks.cleaning.fixes import Sifted, sift_tracks
-from bourn.tracks.cleaning.moments import Moments, at_rows, on_grid
+from bourn.tracks.cleaning.estimates import estimate
+from bourn.tracks.cleaning.fixes import Limits, Sifted, sift_tracks
+from bourn.tracks.cleaning.moments import Moments, at_rows, grid_rows, on_grid
 from bourn.tracks.durations import Duration
 from bourn.tracks.estimation import Fixed, MotionName
+from bourn.tracks.fleet import read_fleet
 from bourn.tracks.following import settings
-from bourn.tracks.reading import Reading, Tracks, read_tracks
+from bourn.tracks.reading import Reading, Tracks
+from bourn.tracks.running import Answer
 from bourn.tracks.traffic import Traffic, read_model
 
 log = logging.getLogger("bourn")
+
+
+class _Known(NamedTuple):
+    limits: Limits
+    behaviour: Behaviour
+    lessons: rehearsal.Lessons
+    guessed: bool
+
+
+class _Study(NamedTuple):
+    given: Tracks
+    places: Array  # for each of its rows, the one that was sifted
+    sifted: Sifted
+    unreachable: int
+    known: _Known
 
 
 def smooth(
@@ -41,36 +59,67 @@ def smooth(
     The columns are track, time, lat and lon (or x and y), speed, course, radius_m, outlier,
     interpolated and segment, and then the source's others. A silence of more than `max_gap` ends a
     segment. Whichever of `motion`, `noise` (m), `intensity` (m^2/s^3) and `timescale` is left out
-    is estimated. With a `model` from `fit`, long gaps are filled along its routes.
+    is estimated. With a `model` from `fit`, long gaps are filled along its routes. A Dask frame
+    gives a Dask frame.
     """
     fixed = settings(motion, noise, intensity, timescale)
     step = None if every is None else durations.seconds("every", every)
     longest = None if max_gap is None else durations.seconds("max_gap", max_gap)
     traffic = None if model is None else read_model(model)
-    given = read_tracks(tracks, **reading)
-    log.info("Read: %s", given.summary)
+    fleet = read_fleet(tracks, reading)
+    log.info("Read: %s", fleet.summary)
     if traffic is not None:
-        traffic.require_coordinates(given)
-    return carry(given, *_table(given, step, longest, fixed, traffic))
+        traffic.require_coordinates(fleet.geographic, fleet.fetch("Reading", traffic.remoteness))
+    studied = fleet.learn("Fitting", partial(_study, longest=longest, fixed=fixed))
+    if step is not None:
+        excuses = f"a row every {step:g} s", "choose a longer step"
+        studied = studied.sized("Sifting", lambda s: grid_rows(s.given, s.sifted, step), *excuses)
+    _describe(studied.known)
+    answers = studied.map("Smoothing", partial(_answer, step=step, traffic=traffic))
+    return fleet.runner.table("Smoothing", answers, partial(_report, routed=traffic is not None))
 
 
-def _table(
-    given: Tracks, step: float | None, longest: float | None, fixed: Fixed, traffic: Traffic | None
-) -> tuple[pl.DataFrame, Array, Array]:
-    """The answer; and for each of its rows the source's last, and whether that is at its time."""
-    progress.begin("Sifting")
+def _study(given: Tracks, known: _Known | None, longest: float | None, fixed: Fixed) -> _Study:
     distinct, places = given.without_repeats()
-    sifted = sift_tracks(distinct, longest)
+    sifted = sift_tracks(distinct, longest, known.limits if known else None)
     unreachable = int((distinct.located & ~sifted.sound).sum())
-    del distinct
+    return _Study(given, places, sifted, unreachable, known or _learn(sifted, fixed))
+
+
+def _learn(sifted: Sifted, fixed: Fixed) -> _Known:
+    fixes, lessons = sifted.fixes, rehearsal.NO_LESSONS
+    behaviour, guessed = (
+        fitting.fit(fixes, sifted.limits.scales, fixed),
+        fixes.rows.lengths.max() < 3,
+    )
+    if not (guessed or fixed.motion or fixed.intensity or fixed.timescale):
+        lessons = rehearsal.rehearse(behaviour, fixes)
+    return _Known(sifted.limits, behaviour, lessons, guessed)
+
+
+def _answer(study: _Study, step: float | None, traffic: Traffic | None) -> Answer:
+    given, places, sifted = study.given, study.places, study.sifted
     moments = (
         at_rows(given, places, sifted) if step is None else on_grid(given, places, sifted, step)
     )
-    found = _estimate(sifted, moments, fixed, traffic)
+    table, counts = _table(study, moments, step, traffic)
+    rows, exact = moments.rows, moments.exact
+    del moments
+    return Answer(carry(given, table, rows, exact), counts)
+
+
+def _table(study: _Study, moments: Moments, step: float | None, traffic: Traffic | None) -> Answer:
+    given, places, sifted, unreachable, known = study
+    seconds = np.where(moments.placed, moments.seconds, sifted.fixes.seconds[moments.near])
+    found = estimate(known.behaviour, known.lessons, sifted.fixes, moments.near, seconds)
+    counts = Counter(outliers=unreachable + int(found.wild.sum()))
+    counts["cuts"] = int(np.count_nonzero(sifted.numbers))
+    if traffic is not None:
+        counts["routed"] = gaps.fill(traffic, sifted.fixes, moments.near, seconds, found)
+    del seconds
     dropped = given.located & ~sifted.sound[places]
     outlier = moments.exact & dropped[moments.rows]
     outlier |= moments.on_fix & found.wild[moments.near]
-    _report(sifted, unreachable + int(found.wild.sum()))
 
     lengths = sifted.fixes.rows.lengths
     lasting = np.repeat(sifted.spans > 0, lengths)[moments.near] & moments.placed
@@ -90,28 +139,14 @@ def _table(
         },
         nan_to_null=True,
     )
-    return table, moments.rows, moments.exact
+    return Answer(table, counts)
 
 
-def _estimate(sifted: Sifted, moments: Moments, fixed: Fixed, traffic: Traffic | None) -> Estimates:
-    progress.begin("Fitting")
-    fixes, lessons = sifted.fixes, rehearsal.NO_LESSONS
-    behaviour = fitting.fit(fixes, sifted.scales, fixed)
-    if fixes.rows.lengths.max() < 3:
+def _describe(known: _Known) -> None:
+    if known.guessed:
         log.warning("No track has three fixes, so the noise and the motion are guessed if not set.")
-    else:
-        _describe(behaviour)
-        if not (fixed.motion or fixed.intensity or fixed.timescale):
-            lessons = rehearsal.rehearse(behaviour, fixes)
-    seconds = np.where(moments.placed, moments.seconds, fixes.seconds[moments.near])
-    found = estimate(behaviour, lessons, fixes, moments.near, seconds)
-    if traffic is not None:
-        routed = gaps.fill(traffic, fixes, moments.near, seconds, found)
-        log.info("Filled along routes: %s rows", f"{routed:,}")
-    return found
-
-
-def _describe(behaviour: Behaviour) -> None:
+        return
+    behaviour = known.behaviour
     shares = np.linalg.matrix_power(behaviour.transition, 4096)[0]
     for mode, share in zip(behaviour.modes[:-1], shares, strict=False):
         text = "Mode, %.0f%% of the time: noise %.3g m, intensity %.3g, timescale %.3g s"
@@ -123,8 +158,10 @@ def _describe(behaviour: Behaviour) -> None:
         log.info("Reported accuracy: the noise grows as its power %.2f", behaviour.trust)
 
 
-def _report(sifted: Sifted, outliers: int) -> None:
-    if outliers:
-        log.info("Outliers: %s", f"{outliers:,}")
-    if cuts := np.count_nonzero(sifted.numbers):
-        log.info("Long gaps and jumps, which end a segment: %s", f"{cuts:,}")
+def _report(counts: Counter[str], routed: bool) -> None:
+    if routed:
+        log.info("Filled along routes: %s rows", f"{counts['routed']:,}")
+    if counts["outliers"]:
+        log.info("Outliers: %s", f"{counts['outliers']:,}")
+    if counts["cuts"]:
+        log.info("Long gaps and jumps, which end a segment: %s", f"{counts['cuts']:,}")

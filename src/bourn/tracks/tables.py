@@ -4,12 +4,15 @@ import functools
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 import polars as pl
 
 from bourn.core.errors import InputError
+from bourn.tracks.files.verdicts import Hearing
+
+T = TypeVar("T")
 
 MISSING = ["NA", "N/A", "n/a", "#N/A", "NaT", "null", "NULL", "None", "\\N"]
 _GROUPED = r"^[-+]?[1-9]\d{0,2}(\.\d{3})+$"  # beside decimal commas, 1.500 may be 1500
@@ -29,6 +32,18 @@ class Table:
     pieces: pl.Series | None = None  # for each row, which line of a GPX or GeoJSON file it is on
     own_ids: bool = False  # whether its ids name tracks within this file only
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    hearing: Hearing | None = None  # if these rows are only a block of their file
+
+    def decide(self, question: str, evidence: Any, rule: Callable[[list[Any]], T]) -> T:
+        """Whatever depends on all the rows of a file must be settled here. See `verdicts`."""
+        if self.hearing is None:
+            return rule([evidence])
+        verdict: T = self.hearing.decide(question, evidence, rule)
+        return verdict
+
+    def anywhere(self, question: str, here: Any) -> bool:
+        """Whether something is so of any row of the file, given whether it is of one of these."""
+        return self.decide(question, bool(here), any)
 
     @functools.cached_property
     def _columns(self) -> dict[str, str]:
@@ -153,6 +168,11 @@ def is_text(values: pl.Series) -> bool:
 
 def is_coded(values: pl.Series) -> bool:
     return isinstance(values.dtype, pl.Categorical | pl.Enum)
+
+
+def uncoded(table: pl.DataFrame) -> pl.DataFrame:
+    """With text in place of categories."""
+    return pl.DataFrame([c.cast(pl.String) if is_coded(c) else c for c in table])
 
 
 def trimmed(values: pl.Series) -> pl.Series:

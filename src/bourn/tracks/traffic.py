@@ -113,18 +113,24 @@ class Traffic(Frozen):
         }
         return pl.DataFrame(columns)
 
-    def require_coordinates(self, tracks: Tracks) -> None:
-        if tracks.geographic != self.geographic:
+    def remoteness(self, tracks: Tracks) -> float:
+        """How many typical trips from the centre the nearest fix is, if they have x and y."""
+        if self.geographic or tracks.geographic:
+            return 0.0
+        points = self.metres(tracks.points[tracks.located]) / self.rules.length
+        return float(np.sqrt((points**2).sum(axis=1).min(initial=np.inf)))
+
+    def require_coordinates(self, geographic: bool, remoteness: list[float]) -> None:
+        """Of tracks in some parts, each with its `remoteness`."""
+        if geographic != self.geographic:
             own, given = ("lat/lon", "x/y")[:: 1 if self.geographic else -1]
             raise InputError(f"the model was learned in {own}, but the tracks are in {given}")
-        if not self.geographic and tracks.located.any():
-            points = self.metres(tracks.points[tracks.located]) / self.rules.length
-            nearest = np.sqrt((points**2).sum(axis=1).min())
-            if nearest > _ELSEWHERE + np.linalg.norm(self.atlas.routes.places, axis=1).max():
-                raise InputError(
-                    f"every fix is over {nearest * self.rules.length / 2:,.0f} m from the model's "
-                    "routes; x and y must be in the coordinate system that it was learned in"
-                )
+        nearest = min(remoteness)
+        if _ELSEWHERE + np.linalg.norm(self.atlas.routes.places, axis=1).max() < nearest < np.inf:
+            raise InputError(
+                f"every fix is over {nearest * self.rules.length / 2:,.0f} m from the model's "
+                "routes; x and y must be in the coordinate system that it was learned in"
+            )
 
     def metres(self, points: Array) -> Array:
         """Input points, in space about the centre."""

@@ -26,6 +26,13 @@ class Scales(NamedTuple):
     speed: float  # at which the tracks cover most of their ground
 
 
+class Limits(NamedTuple):
+    """What sifting takes from the traffic as a whole."""
+
+    scales: Scales
+    leap: float  # the top speed of a track that has no greater pace of its own
+
+
 @dataclass(frozen=True)
 class Fixes:
     """Each series of `rows` is a segment."""
@@ -76,7 +83,7 @@ class Sifted(NamedTuple):
     sound: Array  # for each row of the tracks, whether it is one of the fixes
     owners: Array  # the track of each segment
     patience: Array  # for each track, the longest gap that is bridged
-    scales: Scales
+    limits: Limits
 
     @property
     def numbers(self) -> Array:
@@ -90,15 +97,15 @@ class Sifted(NamedTuple):
         return np.asarray(seconds[rows.lasts] - seconds[rows.starts[:-1]])
 
 
-def sift_tracks(tracks: Tracks, max_gap: float | None) -> Sifted:
+def sift_tracks(tracks: Tracks, max_gap: float | None, limits: Limits | None = None) -> Sifted:
     """Drop what cannot be reached. A jump, a long gap or the source's own break ends a segment."""
     sound = tracks.located
     placed = tracks.only(sound)
     rows, seconds = placed.rows, placed.seconds
     elapsed = np.diff(seconds, prepend=0.0)
     elapsed[rows.starts[:-1][rows.lengths > 0]] = 0.0
-    interval = _quantile(elapsed, 0.5, 60.0)
-    kept, jump, pace, speed = _reachable(placed, interval)
+    interval = limits.scales.interval if limits else _quantile(elapsed, 0.5, 60.0)
+    kept, jump, pace, limits = _reachable(placed, interval, limits)
     patience = np.full(len(rows), max_gap) if max_gap else _patience(rows, elapsed, interval)
 
     sound[sound] = kept
@@ -112,7 +119,7 @@ def sift_tracks(tracks: Tracks, max_gap: float | None) -> Sifted:
         *(placed.speed, placed.course, placed.accuracy),
     )
     owners = np.searchsorted(placed.rows.starts, firsts, side="right") - 1
-    return Sifted(fixes, sound, owners, patience, Scales(interval, speed))
+    return Sifted(fixes, sound, owners, patience, limits)
 
 
 def _some(values: Array) -> Array:
@@ -126,8 +133,10 @@ def _quantile(values: Array, share: float, otherwise: float) -> float:
     return float(np.quantile(values, share, method="lower")) if len(values) else otherwise
 
 
-def _reachable(tracks: Tracks, interval: float) -> tuple[Array, Array, Array, float]:
-    """Which fixes are kept, which of those follow a jump, their pace, and the usual speed."""
+def _reachable(
+    tracks: Tracks, interval: float, limits: Limits | None
+) -> tuple[Array, Array, Array, Limits]:
+    """Which fixes are kept, which of those follow a jump, their pace, and the limits."""
     starts, seconds, count = tracks.rows.starts, tracks.seconds, tracks.rows.total
     points, lasting, pace = np.empty((count, 3)), np.zeros(count), np.zeros(count)
 
@@ -138,17 +147,22 @@ def _reachable(tracks: Tracks, interval: float) -> tuple[Array, Array, Array, fl
         sift.measure(points, seconds, starts[first : last + 1], interval, lasting, pace)
 
     spread(measure, 100.0 * tracks.rows.lengths)
-    moves = np.sort(_some(pace))
+    limits = limits or _limits(tracks, points, interval, lasting, pace)
+    top = np.maximum(pace, limits.leap, out=lasting)
+    kept, jump, scratch = np.zeros(count, bool), np.zeros(count, bool), np.empty(count)
+    sift.sift(points, seconds, starts, interval, top, scratch, np.empty(count, int), kept, jump)
+    return kept, jump, pace, limits
+
+
+def _limits(tracks: Tracks, points: Array, interval: float, lasting: Array, pace: Array) -> Limits:
+    moves, seconds = np.sort(_some(pace)), tracks.seconds
     if not len(moves):  # too few fixes to tell a wild one from a move
         legs = np.diff(tracks.rows.owners()) == 0
         moved = space.apart(points[1:], points[:-1]) / np.maximum(np.diff(seconds), interval)
         moves = np.sort(_some(moved[legs]))
     speed = moves[np.searchsorted(np.cumsum(moves), moves.sum() / 2)] if len(moves) else 1.0
     leap = min(_quantile(lasting, _TOP, math.inf), _LEAP if pace.any() else math.inf)
-    top = np.maximum(pace, leap, out=lasting)
-    kept, jump, scratch = np.zeros(count, bool), np.zeros(count, bool), np.empty(count)
-    sift.sift(points, seconds, starts, interval, top, scratch, np.empty(count, int), kept, jump)
-    return kept, jump, pace, float(speed)
+    return Limits(Scales(interval, float(speed)), leap)
 
 
 def _patience(rows: Rows, elapsed: Array, interval: float) -> Array:

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bourn.core.arrays import Array
-from bourn.core.errors import InputError
 from bourn.tracks.cleaning.fixes import Sifted
 from bourn.tracks.reading import Tracks
 
@@ -30,8 +29,14 @@ def at_rows(given: Tracks, places: Array, sifted: Sifted) -> Moments:
     return _placed(given.rows.owners(), given.seconds, rows, exact, places, sifted)
 
 
-def on_grid(given: Tracks, places: Array, sifted: Sifted, step: float) -> Moments:
-    """Evenly spaced from each track's first row, but none in a long gap."""
+def grid_rows(given: Tracks, sifted: Sifted, step: float) -> Array:
+    """How many moments `on_grid` would give each track."""
+    lengths = _steps(given, sifted, step)[1]
+    return np.asarray(np.bincount(sifted.owners, lengths, len(given.rows)).clip(1))
+
+
+def _steps(given: Tracks, sifted: Sifted, step: float) -> tuple[Array, Array]:
+    """For each segment, its first step on the grid, and how many it has."""
     fixes, counts = sifted.fixes, np.bincount(sifted.owners, minlength=len(given.rows))
     start, end = fixes.seconds[fixes.rows.starts[:-1]], fixes.seconds[fixes.rows.lasts]
     # The rows before a track's first fix and after its last are covered too, for a while.
@@ -41,14 +46,14 @@ def on_grid(given: Tracks, places: Array, sifted: Sifted, step: float) -> Moment
     end[last] = np.minimum(end + patience, final[sifted.owners])[last]
     low, high = np.ceil((start - _TICK) / step), np.floor((end + _TICK) / step)
     low[1:] = np.where(first[1:], low[1:], np.maximum(low[1:], high[:-1] + 1))  # a jump in no time
-    lengths = (high - low + 1).clip(0)
-    if lengths.sum() > MOST_ROWS:
-        raise InputError(
-            f"a row every {step:g} s would make {lengths.sum():,.0f} rows, and the limit is "
-            f"{MOST_ROWS:,}; choose a longer step, or fewer tracks at a time"
-        )
+    return low, (high - low + 1).clip(0)
+
+
+def on_grid(given: Tracks, places: Array, sifted: Sifted, step: float) -> Moments:
+    """Evenly spaced from each track's first row, but none in a long gap."""
+    fixes, (low, lengths) = sifted.fixes, _steps(given, sifted, step)
     # Every track gets a row, even if the grid misses all its fixes.
-    bare = np.flatnonzero(np.bincount(sifted.owners, lengths, len(counts)) == 0)
+    bare = np.flatnonzero(np.bincount(sifted.owners, lengths, len(given.rows)) == 0)
     where = np.searchsorted(sifted.owners, bare)
     grid = fixes.rows.resized(np.insert(lengths, where, 1).astype(np.int64))
     owners = np.repeat(np.insert(sifted.owners, where, bare), grid.lengths)

@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from bourn.core.arrays import Array
@@ -12,6 +13,7 @@ from bourn.tracks.files.others import others_of
 from bourn.tracks.files.positions import read_positions
 from bourn.tracks.files.reported import Reported, read_reported
 from bourn.tracks.files.times import read_times
+from bourn.tracks.files.verdicts import mostly
 from bourn.tracks.tables import Table, by_value, distinct, is_text, labels, plain
 
 _YES, _NO = ["true", "t", "1", "yes"], ["false", "f", "0", "no"]
@@ -34,6 +36,17 @@ class Fixes(NamedTuple):
     is_text: bool
     columns: list[str]  # those that were taken
     notes: list[str]
+
+    def blank(self) -> "Fixes":
+        """With the same ids and columns, but no rows."""
+        return self._replace(
+            owners=None,
+            times=self.times.clear(),
+            points=np.empty((0, 2)),
+            reported={k: own._replace(values=np.empty(0)) for k, own in self.reported.items()},
+            pieces=None if self.pieces is None else np.empty(0, int),
+            others=self.others.clear(),
+        )
 
 
 def read_fixes(
@@ -110,22 +123,26 @@ def _id_column(table: Table, options: Reading, live: bool) -> str | None:
         return None if asked == "none" else table.chosen("id", asked)
     found = table.find_all(*names.IDS)
     if table.find(*names.AIRCRAFT):  # beside which a `track` of numbers is an angle
-        found.sort(key=lambda c: plain(c) == "track" and _is_angle(table.floats(c)))
+        found.sort(key=lambda c: plain(c) == "track" and _is_angle(table, c))
     if live:  # every part must make the same choice, whatever it holds
         return next(iter(found + table.find_all(*names.LABELS)), None)
     for column in found:
-        if table.frame[column].null_count() < table.frame.height:
+        if table.anywhere(f"ids in {column}", table.frame[column].count()):
             return column
     for column in table.find_all(*names.LABELS):  # which may name points, and not tracks
         values = table.frame[column]
         filled = values.drop_nulls()
-        if is_text(values) and 2 * len(filled) > len(values) and filled.n_unique() < len(filled):
+        if table.decide(
+            f"mostly {column}", 2 * len(filled) * is_text(values) - len(values), mostly
+        ) and table.anywhere(f"repeats in {column}", filled.n_unique() < len(filled)):
             return column
     return None
 
 
-def _is_angle(values: pl.Series) -> bool:
-    return values.null_count() < len(values) and values.is_between(-180, 360).all()
+def _is_angle(table: Table, column: str) -> bool:
+    values = table.floats(column)
+    beyond = table.anywhere(f"no angle in {column}", not values.is_between(-180, 360).all())
+    return table.anywhere(f"numbers in {column}", values.count()) and not beyond
 
 
 def _numbered(table: Table, key: str) -> tuple[pl.Series, pl.Series]:

@@ -1,18 +1,30 @@
 """Read tables that have types: Parquet files, and Polars, pandas, GeoPandas and Arrow frames."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import IO, Any
 
 import polars as pl
 
 from bourn.core.errors import InputError
 from bourn.tracks.files import names
-from bourn.tracks.files.options import Reading
 from bourn.tracks.tables import Table
 
 
-def read_parquet(file: IO[bytes], name: str, options: Reading) -> Table:
+def read_parquet(file: IO[bytes], name: str, rows: slice = slice(None)) -> Table:
+    with _as_parquet(name):
+        return read_frame(pl.scan_parquet(file)[rows].collect(), name)
+
+
+def parquet_rows(file: IO[bytes], name: str) -> int:
+    with _as_parquet(name):
+        return int(pl.scan_parquet(file).select(pl.len()).collect().item())
+
+
+@contextlib.contextmanager
+def _as_parquet(name: str) -> Iterator[None]:
     try:
-        return read_frame(pl.read_parquet(file), name)
+        yield
     except pl.exceptions.PolarsError as error:
         raise InputError(f"cannot read {name} as Parquet: {error}".splitlines()[0]) from None
 

@@ -88,11 +88,13 @@ def _degrees(table: Table, lat: str, lon: str) -> Array:
     points = np.column_stack([east.to_numpy(), north.to_numpy()])
     x, y = points.T
     # AIS writes 91 and 181 for "unknown", but 181 is a longitude where others pass 180 too.
-    points[(y == 91) | ((x == 181) & (not ((x > 180) & (x != 181)).any()))] = np.nan
+    passed = table.anywhere("longitudes past 180", ((x > 180) & (x != 181)).any())
+    points[(y == 91) | ((x == 181) & (not passed))] = np.nan
     # A receiver with no fix writes 0, 0: which is a place only for tracks in the Gulf of Guinea.
-    if (zero := (x == 0) & (y == 0)).any():
-        away = np.hypot(x, y)[~zero]
-        if (away > 10).any() and not (away <= 10).any():
+    if (zero := (x == 0) & (y == 0)).any() or table.hearing:
+        away = (x**2 + y**2)[~zero]
+        near = table.anywhere("near 0, 0", (away <= 10**2).any())
+        if table.anywhere("far from 0, 0", (away > 10**2).any()) and not near:
             points[zero] = np.nan
     return points
 
@@ -102,6 +104,7 @@ def _metres(table: Table, x: str, y: str) -> Positions:
     for name, values in columns.items():
         table.refuse(name, values.abs() > 1e12, "that is too far; give metres")
     small = (columns[x].abs() <= 180).all() and (columns[y].abs() <= 90).all()
+    small = not table.anywhere("too large for degrees", not small)
     note = f"{x} and {y} taken as metres (if they are degrees, give --crs 4326)" * small
     return Positions(np.column_stack([c.to_numpy() for c in columns.values()]), False, [x, y], note)
 
@@ -110,6 +113,7 @@ def _converted(table: Table, north: str, east: str, crs: pyproj.CRS) -> Array:
     x, y = table.numbers(east).to_numpy(), table.numbers(north).to_numpy()
     given = ~np.isnan(x + y)
     degrees = (abs(x[given]) <= 180).all() and (abs(y[given]) <= 90).all()
+    degrees = not table.anywhere("too large for degrees", not degrees)
     if crs.is_projected and degrees and north == table.find(*names.LATITUDES):
         table.refuse(north, pl.Series(given), "that looks like degrees; leave out --crs")
     try:

@@ -1,5 +1,6 @@
 """The speed, course and accuracy that a sensor reports with its fixes."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from bourn.core.arrays import Array
 from bourn.tracks.files import names
 from bourn.tracks.tables import Table, plain
+
+_Anywhere = Callable[[Array], bool]  # whether a mask is true in any row of the file
 
 
 class Reported(NamedTuple):
@@ -29,29 +32,34 @@ def read_reported(table: Table, used: list[str]) -> dict[str, Reported]:
             if column in used or (plain(column) == "track" and not table.find(*names.AIRCRAFT)):
                 continue
             given = table.floats(column).to_numpy()
-            values = clean(np.where(abs(given) < 1e30, given, np.nan), ais).astype(np.float32)
+            given = np.where(abs(given) < 1e30, given, np.nan)
+            values = clean(given, ais, _asking(table, f"range of {column}")).astype(np.float32)
             if kind == "course":
                 values[values == 360] = 0
-            if not np.isnan(values).all():
+            if table.anywhere(f"{kind} in {column}", not np.isnan(values).all()):
                 found[kind] = Reported(column, values)
                 break
     return found
 
 
-def _speeds(values: Array, ais: bool) -> Array:
+def _asking(table: Table, question: str) -> _Anywhere:
+    return lambda mask: table.anywhere(question, mask.any())
+
+
+def _speeds(values: Array, ais: bool, anywhere: _Anywhere) -> Array:
     unknown = np.isin(values, (102.3, 1023)) if ais else False
     return np.where((values < 0) | unknown, np.nan, values)
 
 
-def _courses(values: Array, ais: bool) -> Array:
+def _courses(values: Array, ais: bool, anywhere: _Anywhere) -> Array:
     if ais:  # NOAA took 12 bits of tenths of a degree for a signed number
         values = np.where(values < 0, (values + 409.6).round(6), values)
         return np.where((values >= 0) & (values < 360), values, np.nan)
-    signed = ((values < 0) & (values >= -180) & (values != -1)).any()  # alone, -1 is "unknown"
+    signed = anywhere((values < 0) & (values >= -180) & (values != -1))  # alone, -1 is unknown
     return np.where((values >= -180 * signed) & (values <= 360), values % 360, np.nan)
 
 
-def _accuracies(values: Array, ais: bool) -> Array:
+def _accuracies(values: Array, ais: bool, anywhere: _Anywhere) -> Array:
     """In AIS, `accuracy` is a flag, and 1 is the better."""
-    flag = ais and not (values > 1).any()
+    flag = ais and not anywhere(values > 1)
     return np.where((values > 0) & (not flag), values, np.nan)

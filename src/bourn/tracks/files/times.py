@@ -9,12 +9,14 @@ import polars as pl
 from bourn.core.errors import InputError
 from bourn.tracks.files import dates, names
 from bourn.tracks.files.options import Dates, Reading, TimeUnit
+from bourn.tracks.files.verdicts import mostly
 from bourn.tracks.tables import MISSING, Table, by_value, distinct, is_text, present
 
 UTC = pl.Datetime("us", "UTC")
 
 _UNIX: dict[TimeUnit, float] = {"unix": 1.0, "unix-ms": 1e3, "unix-us": 1e6, "unix-ns": 1e9}
 _RECENT = 6e8, 4.2e9  # Unix seconds, from 1989 to 2103
+_NO_DATE = 2e7  # Unix seconds; a time in the first months of 1970 is something else
 _LATEST_SECOND = 1e11  # the year 5138
 _EXCEL_1970, _EXCEL_RECENT = 25569, (30_000, 60_000)  # days
 _EXCEL_DAY_ZERO = r"^(1899-12-3[01]|1904-01-01) "  # before a cell that holds only a time of day
@@ -26,6 +28,24 @@ class Times(NamedTuple):
     columns: list[str]
     note: str = ""  # what was inferred
     twice: pl.Series | None = None  # those left null because the clocks went back over them
+
+
+class _Look(NamedTuple):
+    """Of the first value that a column has."""
+
+    filled: bool
+    clock: bool  # a time of day
+    number: bool
+    small: bool  # a number that could be the digits of a time of day
+    dotted: bool  # as in 31.12.2024
+
+
+class _Size(NamedTuple):
+    """What the usual number in a column of times could be."""
+
+    digits: int  # how many it has, if it could be a date such as 20240601; else 0
+    unit: TimeUnit
+    days: bool  # of a spreadsheet
 
 
 def read_times(table: Table, options: Reading, ids: pl.Series | None = None) -> Times:
@@ -40,7 +60,7 @@ def read_times(table: Table, options: Reading, ids: pl.Series | None = None) -> 
         return Times(given.cast(UTC), columns)
     if given.dtype in (pl.Datetime, pl.Date):
         local, instants = given.cast(pl.Datetime("us")), None
-    elif not _is_number(_first(given)):
+    elif not _look(table, column).number:
         (local, instants, _), note = _from_text(table, column, options)
     else:
         values, note = _from_numbers(table, column, options.get("time_unit"))
@@ -80,15 +100,13 @@ def _columns(table: Table, options: Reading) -> list[str]:
         found = table.find_all(*names.TIMES) or table.find_all(*names.DATES)
     if not found:
         table.lacks("time column; name it 'time', or choose one with --time")
-    firsts = {column: _first(table.frame[column]) for column in found}
-    found = [column for column in found if firsts[column]] or found
+    looks = {column: _look(table, column) for column in found}
+    found = [column for column in found if looks[column].filled] or found
     for column in found:
-        clock = re.sub(_EXCEL_DAY_ZERO, "", firsts[column])
-        if re.match(dates.CLOCK, clock):
+        if looks[column].clock:
             continue
-        small = _is_number(clock) and abs(float(clock.replace(",", ".") or 0)) < 240_000
-        unsure = small and not asked and not options.get("time_unit")
-        if unsure and date not in (None, column) and not _is_number(_first(table.frame[date])):
+        unsure = looks[column].small and not asked and not options.get("time_unit")
+        if unsure and date not in (None, column) and not _look(table, date).number:
             why = f"beside {date!r}, write times of day as 12:30:00; or give --time-unit s"
             table.refuse(column, table.filled(column), why)
         return [column]
@@ -96,6 +114,19 @@ def _columns(table: Table, options: Reading) -> list[str]:
         why = "that has no date; give both columns, as in --time DATE,TIME"
         table.refuse(found[0], table.filled(found[0]), why)
     return [str(date), found[0]]
+
+
+def _look(table: Table, column: str) -> _Look:
+    first = _first(table.frame[column])
+    clock = re.sub(_EXCEL_DAY_ZERO, "", first)
+    small = _is_number(clock) and abs(float(clock.replace(",", ".") or 0)) < 240_000
+    timed, dotted = re.match(dates.CLOCK, clock), re.match(r"\d\d?\.\d\d?\.", first)
+    look = _Look(bool(first), bool(timed), _is_number(first), small, bool(dotted))
+    return table.decide(f"look of {column}", look, _earliest)
+
+
+def _earliest(looks: list[_Look]) -> _Look:
+    return max(looks, key=lambda look: look.filled)
 
 
 def _first(values: pl.Series) -> str:
@@ -133,31 +164,38 @@ def _from_text(table: Table, column: str, options: Reading) -> tuple[dates.Parse
     def by_row(values: pl.Series) -> pl.Series:
         return values if places is None else values.gather(places)
 
-    text, first = present(given), _first(given)
+    text = present(given)
     orders: tuple[Dates, ...] = get_args(Dates)
     if asked := options.get("dates"):
         orders = (asked,)
-    elif table.find("Type of mobile") or re.match(r"\d\d?\.\d\d?\.", first):
+    elif table.find("Type of mobile") or _look(table, column).dotted:
         orders = ("day-first",)  # Danish AIS; and nobody writes the month first with dots
     tried: dict[Dates, dates.Parsed] = {}
     for order in orders:
         tried[order] = found = dates.parse(text, order)
         if not found.ordered and _unread(found) == text.null_count():
             break
-    order = min(tried, key=lambda order: _unread(tried[order]))
+    tried = dict.fromkeys(orders, found) | tried
+    misses = {order: _unread(own) - text.null_count() for order, own in tried.items()}
+    order, *rivals = table.decide("order of dates", misses, _best_orders)
     found = tried[order]
     if _unread(found) > text.null_count():
         why = f"that is not a date with the {order.replace('-', ' ')}" if found.ordered else _ISO
         table.refuse(column, by_row(found.either.is_null() & text.is_not_null()), why)
-    for other, rival in tried.items():
-        if other != order and _unread(rival) == _unread(found):
+    for other in rivals:
+        if tried[other] is not found:
             why = (
                 f"the order of day, month and year is unclear; give --dates {order} or "
                 f"--dates {other}"
             )
-            table.refuse(column, by_row(rival.either != found.either), why)
+            table.refuse(column, by_row(tried[other].either != found.either), why)
     note = f"dates taken as {order}" if found.ordered and not asked else ""
     return dates.Parsed(by_row(found.local), by_row(found.instants), found.ordered), note
+
+
+def _best_orders(misses: list[dict[Dates, int]]) -> list[Dates]:
+    totals = {order: sum(own.get(order, 0) for own in misses) for order in misses[0]}
+    return [order for order, total in totals.items() if total == min(totals.values())]
 
 
 def _unread(found: dates.Parsed) -> int:
@@ -169,15 +207,15 @@ def _from_numbers(table: Table, column: str, unit: TimeUnit | None) -> tuple[pl.
     numbers, note = table.numbers(column), ""
     if unit is None:
         some = numbers.drop_nulls().gather_every(len(numbers) // 1000 + 1).to_list()
-        usual = sorted(some)[len(some) // 2] if some else 0.0
-        if (digits := _as_digits(numbers, usual)) is not None:
+        size: _Size = table.decide("size of times", some, _usual_size)
+        if size.digits and (digits := _as_digits(table, numbers, size.digits)) is not None:
             return digits, "times taken as digits of the year, month and so on"
-        unit = next((u for u, per in _UNIX.items() if _RECENT[0] < usual / per < _RECENT[1]), "s")
+        unit = size.unit
         if unit != "s":
             numbers, note = numbers.replace(0, None), f"times taken as {unit}"  # 0 is "not set"
             why = f"the other times are {unit} times, and that is not"
-            table.refuse(column, numbers.abs() < usual / 100, why)
-        elif _EXCEL_RECENT[0] < usual < _EXCEL_RECENT[1] and _looks_like_days(numbers):
+            table.refuse(column, numbers.abs() < _NO_DATE * _UNIX[unit], why)
+        elif size.days and _looks_like_days(table, numbers):
             why = "it may count seconds or a spreadsheet's days; give --time-unit s or excel"
             table.refuse(column, numbers.is_not_null(), why)
     if unit == "excel":
@@ -192,20 +230,35 @@ def _from_numbers(table: Table, column: str, unit: TimeUnit | None) -> tuple[pl.
     return stamps.cast(pl.Datetime("us") if unit == "excel" else UTC), note
 
 
-def _as_digits(numbers: pl.Series, usual: float) -> pl.Series | None:
-    """Numbers such as 20240601 or 20240601123000, if every one of them is a date."""
+def _usual_size(samples: list[list[float]]) -> _Size:
+    some = sorted(number for sample in samples for number in sample)
+    usual = some[len(some) // 2] if some else 0.0
     size = len(f"{usual:.0f}")
-    if size not in (8, 10, 12, 14) or not 1900 <= usual / 10 ** (size - 4) < 2100:
-        return None
+    dated = size in (8, 10, 12, 14) and 1900 <= usual / 10 ** (size - 4) < 2100
+    units = (unit for unit, per in _UNIX.items() if _RECENT[0] < usual / per < _RECENT[1])
+    return _Size(size * dated, next(units, "s"), _EXCEL_RECENT[0] < usual < _EXCEL_RECENT[1])
+
+
+def _as_digits(table: Table, numbers: pl.Series, size: int) -> pl.Series | None:
+    """Numbers such as 20240601 or 20240601123000, if every one of them is a date."""
     text = (numbers * 10 ** (14 - size)).cast(pl.Int64, strict=False).cast(pl.String)
-    times = text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
-    whole = (numbers % 1 == 0).all() and (size != 10 or numbers.n_unique() > 24)  # or Unix time
-    return times if whole and times.null_count() == numbers.null_count() else None
+    times: pl.Series = text.str.to_datetime("%Y%m%d%H%M%S", time_unit="us", strict=False)
+    dated = (numbers % 1 == 0).all() and times.count() == numbers.count()
+    if table.anywhere("digits that are no date", not dated):
+        return None
+    if size == 10 and not table.decide("hours", numbers.unique().head(25).to_list(), _over_a_day):
+        return None  # a few Unix times may look like hours by chance
+    return times
 
 
-def _looks_like_days(numbers: pl.Series) -> bool:
+def _over_a_day(hours: list[list[float]]) -> bool:
+    return len(set().union(*hours)) > 24
+
+
+def _looks_like_days(table: Table, numbers: pl.Series) -> bool:
     steps = numbers.drop_nulls().unique().sort().diff().drop_nulls()
-    return 2 * (steps < 0.9).sum() > len(steps) and numbers.is_between(*_EXCEL_RECENT).all()
+    fine = table.decide("parts of days", 2 * (steps < 0.9).sum() - len(steps), mostly)
+    return fine and not table.anywhere("no day", not numbers.is_between(*_EXCEL_RECENT).all())
 
 
 def _localised(
@@ -225,6 +278,12 @@ def _localised(
     table.refuse(column, early.is_null() & local.is_not_null(), why)
     if not (twice := early != late).any():
         return early, None
+    if table.hearing:
+        why = (
+            f"that came twice as the clocks in {zone} went back, and a cluster, which reads this "
+            "file in blocks, cannot tell which it is; give times with their offset, or in UTC"
+        )
+        table.refuse(column, twice, why)
     # In a track whose rows are in order, the second pass begins where the time steps back.
     both = pl.DataFrame({"early": early, "late": late, "twice": twice.fill_null(False)})
     both = both.with_columns(id=pl.lit(0) if ids is None else ids, day=local.dt.date())

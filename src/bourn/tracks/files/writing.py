@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 import polars as pl
 
@@ -18,6 +18,14 @@ MAPS = ".geojson", ".gpx"
 FORMATS = (*_SEPARATORS, ".parquet", *MAPS)
 
 
+class Streamed(Protocol):
+    """A table that is still being made, on a cluster."""
+
+    def write_csv(self, file: IO[bytes], separator: str) -> None: ...
+    def write_parquet(self, file: IO[bytes]) -> None: ...
+    def head(self, rows: int) -> tuple[pl.DataFrame, int]: ...
+
+
 def write(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Save a table as .csv, .tsv, .parquet, .geojson or .gpx: whole, or not at all."""
     if not isinstance(table, pl.DataFrame):
@@ -25,7 +33,7 @@ def write(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     write_all({Path(path): table})
 
 
-def write_all(tables: Mapping[Path, pl.DataFrame]) -> None:
+def write_all(tables: Mapping[Path, pl.DataFrame | Streamed]) -> None:
     """No file is replaced until all are written."""
     with contextlib.ExitStack() as stack:
         for path, table in tables.items():
@@ -37,6 +45,7 @@ def write_all(tables: Mapping[Path, pl.DataFrame]) -> None:
                 elif suffix == ".parquet":
                     table.write_parquet(file)
                 else:
+                    assert isinstance(table, pl.DataFrame)
                     (maps.write_gpx if suffix == ".gpx" else maps.write_geojson)(table, file)
             except (InputError, pl.exceptions.PolarsError) as error:
                 raise InputError(f"cannot write {path}: {error}") from None
@@ -51,8 +60,11 @@ def format_of(path: Path) -> str:
 
 
 def write_csv(
-    table: pl.DataFrame, file: IO[bytes], *, separator: str = ",", header: bool = True
+    table: pl.DataFrame | Streamed, file: IO[bytes], *, separator: str = ",", header: bool = True
 ) -> None:
+    if not isinstance(table, pl.DataFrame):
+        table.write_csv(file, separator)
+        return
     titles = cells.inert(pl.Series(table.columns, dtype=pl.String))
     if header:
         titles.to_frame().transpose().write_csv(file, include_header=False, separator=separator)

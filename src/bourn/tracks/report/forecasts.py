@@ -6,9 +6,7 @@ import polars as pl
 from bourn.core.arrays import Array
 from bourn.tracks import bridging, routing
 from bourn.tracks.estimation import Fixed, MotionName
-from bourn.tracks.following import follow
 from bourn.tracks.groups import Spans
-from bourn.tracks.headway import current_trips
 from bourn.tracks.history import cut
 from bourn.tracks.outlook import Question
 from bourn.tracks.paths import predict_paths
@@ -52,11 +50,11 @@ def along_bridges(
     sheet: Sheet, tracks: Tracks, goals: Destinations | None, fixed: Fixed, ahead: Array | None
 ) -> None:
     """Paths go `ahead` seconds beyond each last fix, or else to the median arrival."""
-    followed, count = follow(tracks, fixed), len(tracks.ids)
-    trips = current_trips(followed)
+    study, count = bridging.study(tracks, None, fixed), len(tracks.ids)
+    followed, trips, _ = study
     budget = min(_QUERIES, _BRIDGES // (1 if goals is None else len(goals.names)))
     if goals is not None:
-        now = bridging._destinations(followed, trips, goals, Question())
+        now = bridging._destinations(study, goals, Question())
         if ahead is None:
             ahead = np.where(trips.under_way, now["left"][:, 0, 0], 0.0)
         seen, motion = tracks.only(tracks.located), followed.movement
@@ -72,12 +70,12 @@ def along_bridges(
             timescale = motion.timescale if np.isfinite(motion.timescale) else None
             kind: MotionName = "integrated-ou" if timescale else "constant-velocity"
             same = Fixed(kind, motion.noise, motion.intensity, timescale)
-            then = bridging.foresee(cuts, goals, same, Question())
+            then = bridging.foresee(bridging.study(cuts, None, same), goals, Question())
             chance[earlier], left[earlier] = then.chance, then.left[:, 0]
         _evolution(sheet, seen, wanted, chance, left)
     assert ahead is not None
     times = np.linspace(0, ahead, min(_share(budget, count, _STEPS), 12))
-    path = np.stack([bridging._ahead(followed, trips, goals, time) for time in times], axis=1)
+    path = np.stack([bridging._ahead(study, goals, time) for time in times], axis=1)
     path[ahead == 0] = np.nan
     owners, path = np.arange(count).repeat(len(times)), path.reshape(-1, 3)
     sheet.add("paths", owners, path[:, :2], radius=path[:, 2])

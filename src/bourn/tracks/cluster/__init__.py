@@ -1,0 +1,8 @@
+"""The track commands on Dask, which schedules the work and moves the data. See docs/cluster.md."""
+
+from importlib.util import find_spec
+
+from bourn.core.errors import InputError
+
+if not all(map(find_spec, ("dask", "distributed", "pandas", "pyarrow"))):
+    raise InputError("a cluster needs Dask; run: pip install 'bourn[dask]'")
