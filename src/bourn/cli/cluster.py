@@ -19,11 +19,19 @@ from bourn.core.errors import InputError
 _LOOPBACK = "127.0.0.1"
 _PATIENCE = 15  # seconds, for a scheduler to answer and for its first worker
 _LEAST_MEMORY = 500e6
-_ONE_THREAD = "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 _SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.large-graph-warning-threshold": "100GB",  # it holds the ids, and must
+    # Dask would have glibc give back each array's memory at once, which is slow to take again.
+    "distributed.nanny.pre-spawn-environ": {
+        "MALLOC_MMAP_THRESHOLD_": 32 << 20,
+        "MALLOC_TRIM_THRESHOLD_": 256 << 20,
+        "MALLOC_ARENA_MAX": 1,
+        **{f"{name}_NUM_THREADS": 1 for name in ("NUMBA", "OMP", "OPENBLAS", "MKL")},
+        "POLARS_MAX_THREADS": 1,
+    },
 }
 
 
@@ -67,7 +75,6 @@ def _started(workers: int, memory: str | None) -> Iterator[None]:
             f"each worker would have {limit / 1e9:.2g} GB, and needs at least 1 or 2; start fewer, "
             "or give --worker-memory 2GB"
         )
-    os.environ.update(dict.fromkeys(_ONE_THREAD, "1"))
     # After an interrupt, Python's own helper process tidies up, and need not say so.
     quiet = [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]
     os.environ["PYTHONWARNINGS"] = ",".join(filter(None, quiet))

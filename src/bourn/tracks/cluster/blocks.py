@@ -88,7 +88,9 @@ def read(
         return Outline(hearing, None, length, skipped), None
     owners = np.zeros(len(fixes.times), int) if fixes.owners is None else fixes.owners
     counts = [np.bincount(owners, weights) for weights in (None, ~np.isnan(fixes.points[:, 0]))]
-    return Outline(hearing, None, length, skipped, fixes.blank(), np.array(counts, int)), fixes
+    return Outline(
+        hearing, None, length, skipped, fixes.blank(), np.array(counts, np.uint32)
+    ), fixes
 
 
 def _table(source: Any, before: int, options: Reading) -> tuple[Table, int]:

@@ -17,7 +17,7 @@ from bourn.tracks.cluster.blocks import Outline
 from bourn.tracks.cluster.running import DaskRunner
 from bourn.tracks.files import summaries
 from bourn.tracks.files.fixes import Fixes
-from bourn.tracks.files.merging import Union, unite
+from bourn.tracks.files.merging import Union, numbered, unite
 from bourn.tracks.files.options import Reading, check
 from bourn.tracks.files.sources import expand, is_dask
 from bourn.tracks.files.verdicts import verdicts_of
@@ -103,7 +103,8 @@ def _united(read: list[list[_Read]], one_track: bool) -> tuple[Union, list[parce
     labels = [parcels.Label(f, places[f][own]) for f, file in enumerate(inner) for own in file]
     totals = np.zeros((2, 1 if union.blank.ids is None else len(union.blank.ids)), int)
     for label, own in zip(labels, (own for file in counts for own in file), strict=True):
-        np.add.at(totals.T, label.tracks, own.T)
+        for total, more in zip(totals, own.astype(int), strict=True):
+            np.add.at(total, label.tracks, more)
     return union, labels, totals
 
 
@@ -114,9 +115,7 @@ def _as_one(parts: list[Fixes]) -> tuple[Fixes, list[Array]]:
     lists = [part.ids.to_frame("id") for part in parts if part.ids is not None]
     if not lists:
         return whole, [np.zeros(1, int)] * len(parts)
-    every = pl.concat(lists, how="vertical_relaxed").to_series()
-    ids = every.unique(maintain_order=True)
-    places = every.replace_strict(ids, range(len(ids)), return_dtype=pl.UInt32).to_numpy()
+    ids, places = numbered(pl.concat(lists, how="vertical_relaxed").to_series())
     return whole._replace(ids=ids), np.split(places, np.cumsum(list(map(len, lists)))[:-1])
 
 

@@ -10,7 +10,6 @@ from typing import Any
 import dask
 import dask.dataframe as dd
 import distributed
-import numpy as np
 import polars as pl
 from dask.delayed import Delayed
 
@@ -41,9 +40,7 @@ def _size(value: Any) -> int:
         return sum(map(_size, value.values() if isinstance(value, dict) else value))
     if isinstance(value, pl.DataFrame | pl.Series):
         return int(value.estimated_size())
-    if isinstance(value, np.ndarray):
-        return value.nbytes
-    return len(value) if isinstance(value, bytes) else 0
+    return int(getattr(value, "nbytes", 0))
 
 
 def _opened(value: Any) -> Any:

@@ -1,14 +1,18 @@
 """Write a table that is too large to hold, as its shards come in from the workers."""
 
+import contextlib
 import io
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import IO, Any
 
+import numpy as np
 import polars as pl
 import pyarrow.parquet as pq
 
+from bourn.core.arrays import Array
 from bourn.tracks.cluster.running import DaskRunner
 from bourn.tracks.files.writing import write_csv
 from bourn.tracks.running import Answer, Handle, Report
@@ -29,11 +33,13 @@ class Streamed:
     report: Report | None
 
     def write_csv(self, file: IO[bytes], separator: str) -> None:
-        def text(table: pl.DataFrame, first: bool) -> bytes:
+        def text(table: pl.DataFrame, first: bool) -> Array:
             write_csv(table, buffer := io.BytesIO(), separator=separator, header=first)
-            return buffer.getvalue()
+            return np.frombuffer(buffer.getbuffer(), np.uint8)  # which Dask sends with no copy
 
-        file.writelines(self._parts(text))
+        for part in self._parts(text):
+            file.write(part.data)
+            _release(file)
 
     def write_parquet(self, file: IO[bytes]) -> None:
         parts = self._parts(lambda table, _: table.to_arrow())
@@ -63,3 +69,9 @@ class Streamed:
             yield part
         if self.report is not None:
             self.report(total)
+
+
+def _release(file: IO[bytes]) -> None:
+    """Have the disk take the file as it grows, and not all at the end while the workers idle."""
+    with contextlib.suppress(OSError, AttributeError):  # a pipe, or a system without this call
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

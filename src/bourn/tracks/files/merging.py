@@ -112,9 +112,16 @@ def _ids(parts: list[Fixes]) -> tuple[pl.Series, list[Array]]:
         for k, (part, stem) in enumerate(zip(parts, stems, strict=True)):
             if part.own_ids or part.ids is None:  # such as "Morning Run", in a file for each day
                 lists[k] = pl.Series([f"{stem}: {n}" if counts[n] > 1 else n for n in lists[k]])
-    ids = pl.concat(lists).unique(maintain_order=True)
-    numbers = pl.concat(lists).replace_strict(ids, range(len(ids)), return_dtype=pl.UInt32)
-    return ids, np.split(numbers.to_numpy(), np.cumsum([len(own) for own in lists])[:-1])
+    ids, numbers = numbered(pl.concat(lists))
+    return ids, np.split(numbers, np.cumsum([len(own) for own in lists])[:-1])
+
+
+def numbered(values: pl.Series) -> tuple[pl.Series, Array]:
+    """Each of them once, in the order in which they appear; and the place of each among those."""
+    rows = values.to_frame("id").with_row_index()
+    firsts = rows.select(pl.col("index").first().over("id")).to_series().to_numpy()
+    new = firsts == np.arange(len(firsts))
+    return values.filter(new), (np.cumsum(new, dtype=np.uint32) - 1)[firsts]
 
 
 def _reported(parts: list[Fixes], sizes: list[int]) -> tuple[dict[str, str], dict[str, Reported]]:
