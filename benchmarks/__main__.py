@@ -15,6 +15,7 @@ PARTS = [
     "tracks",
     "gaps",
     "routes",
+    "cluster",
 ]
 
 for name in sys.argv[1:] or PARTS:
