@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import stand_in
 from numpy.testing import assert_allclose, assert_array_equal
+from polars.testing import assert_frame_equal
 from test_particles import RETURNS, exact_volatility, near, volatility
 
 import bourn
@@ -105,6 +106,12 @@ def test_destinations_are_scored(card, small):
     found = goal.filter(Y, TIMES, device=card)
     same(card, found, goal.filter(Y, TIMES), "destination_probability", "mean", "log_likelihood")
     assert len(counts) > 1
+
+
+def test_predict_scores_its_destinations(card):
+    tracks, ports = bourn.tracks.simulate(3)
+    found, right = (bourn.tracks.predict(tracks, ports, ahead=60, device=d) for d in (card, "cpu"))
+    assert_frame_equal(found, right)
 
 
 @pytest.mark.parametrize("states", [3, 20])

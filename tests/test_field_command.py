@@ -157,5 +157,5 @@ def test_what_is_refused_leaves_no_file(run, scene, tmp_path, line, message):
 
 def test_without_rasterio_the_error_says_how_to_get_it(run, scene, monkeypatch):
     monkeypatch.setitem(sys.modules, "rasterio", None)
-    with pytest.raises(bourn.InputError, match=r"pip install 'bourn\[images\]'"):
+    with pytest.raises(bourn.InputError, match=r'pip install ".\[images\]"'):
         run("identify scene.tif")

@@ -408,3 +408,25 @@ def test_durations():
     for given in "", "soon", "-5s", "5 fortnights", "0s", "1h30", "1e99d", float("nan"):
         with pytest.raises(bourn.InputError, match="ahead"):
             seconds("ahead", given)
+
+
+def test_a_hemisphere_in_its_own_column_gives_the_sign(saved):
+    text = "time,latitude,N/S,longitude,side\n0,48.1,S,11.5,w\n1,-2,S,3,E\n2,5,N,-4,"
+    assert read_tracks(saved(text)).points.tolist() == [[-11.5, -48.1], [3, -2], [-4, 5]]
+
+
+def test_numbers_that_may_not_be_seconds_are_asked_about(saved):
+    def track(times):
+        return {"time": times, "lat": [48.0] * len(times), "lon": [11.0] * len(times)}
+
+    days, minutes = (
+        [2460108.5 + k / 1440 for k in range(12)],
+        [*range(115500, 116000, 100), *range(120000, 120700, 100)],
+    )
+    for times, message in (days, "Julian days"), (minutes, "hours, minutes and seconds"):
+        with pytest.raises(bourn.InputError, match=message):
+            read_tracks(track(times))
+    assert str(read_tracks(track(days), time_unit="julian").times[1]) == "2023-06-13 00:01:00+00:00"
+    assert read_tracks(track(range(115500, 117000, 10))).seconds[-1] == 1490
+    with pytest.raises(bourn.InputError, match="row 3 has a quotation mark in a value"):
+        read_tracks(saved('time,x,y,note\n0,0,0,a\n1,1,1,12" pipe\n2,2,2,b\n3,3,3,c\n'))

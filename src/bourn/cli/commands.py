@@ -238,6 +238,9 @@ def predict(
         Path | None, Option(metavar="OUT", help="With a model, also write each predicted path.")
     ] = None,
     draws: Annotated[int, Option(help="How many sampled trips to add to each of those.")] = 0,
+    device: Annotated[
+        Literal["cpu", "cuda"] | None, Option(help="Where --destinations are scored.")
+    ] = None,
     motion: Motion = None,
     noise: Noise = None,
     intensity: Intensity = None,
@@ -251,19 +254,8 @@ def predict(
         "timescale": timescale,
     }
     if tracks == [Path("-")]:
-        if model is None or any(
-            (
-                destinations,
-                at,
-                output,
-                report,
-                probabilities,
-                paths,
-                draws,
-                *options.values(),
-                *cluster,
-            )
-        ):
+        others = destinations, at, output, report, probabilities, paths, draws, device
+        if model is None or any((*others, *options.values(), *cluster)):
             raise InputError(
                 "a live feed takes --model and --ahead alone, and writes to standard output"
             )
@@ -282,9 +274,11 @@ def predict(
     with outputs.reading(tracks, reading, cluster) as given:
         options |= {"model": model, "ahead": ahead, "at": at, **reading}
         if probabilities is None:
-            table, each = bourn.tracks.predict(given, destinations, **options), None
+            table, each = bourn.tracks.predict(given, destinations, device=device, **options), None
         else:
-            table, each = bourn.tracks.predict(given, destinations, probabilities=True, **options)
+            table, each = bourn.tracks.predict(
+                given, destinations, probabilities=True, device=device, **options
+            )
         outputs.write(
             table,
             each,

@@ -10,7 +10,9 @@ import typer
 from typer import Argument, Option
 
 import bourn
+from bourn.cli.bars import display
 from bourn.cli.output import Outputs, check, print_table
+from bourn.core import progress
 from bourn.core.errors import InputError
 from bourn.core.files import replacing
 
@@ -69,6 +71,7 @@ def _model(name: str | None) -> tuple[Any, Path | None]:
 
 @contextlib.contextmanager
 def _about(raster: Any, band: int) -> Iterator[None]:
+    progress.begin(f"Band {band}", (band - 1) / raster.count if raster.count > 1 else None)
     try:
         yield
     except InputError as error:
@@ -127,6 +130,7 @@ def identify(
         if output is not None:
             bourn.save(model, output)
     if table is None:
+        display.clear()
         print(model)
     else:
         log.info("Model: %r", model)

@@ -19,7 +19,7 @@ _FLAGS = {
     "crs": ("CRS", "The system of the positions, as in EPSG:32633."),
     "dates": ("ORDER", "day-first, month-first or year-first."),
     "timezone": ("ZONE", "Of times with no offset, as in Europe/Oslo; else UTC."),
-    "time_unit": ("UNIT", "Of numbers: s, ms, unix, unix-ms, unix-us, unix-ns or excel."),
+    "time_unit": ("UNIT", "Of numbers: s, ms, unix, unix-ms, unix-us, unix-ns, excel or julian."),
     "sheet": ("NAME", "Which sheet of a workbook."),
     "encoding": ("NAME", "Of text, as in cp1252; else UTF-8."),
 }

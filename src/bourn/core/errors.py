@@ -17,6 +17,10 @@ class SlowFunctionWarning(RuntimeWarning):
     """A function of the user's could not be compiled."""
 
 
+def lacking(need: str, extra: str) -> InputError:
+    return InputError(f'{need}: run pip install ".[{extra}]" in the checkout of bourn')
+
+
 def warn(message: str, category: type[Warning] = ConvergenceWarning) -> None:
     """At the user's own call, however far up the stack that is."""
     frame: Any = sys._getframe()

@@ -42,6 +42,19 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             _remove(partial)
 
 
+@contextlib.contextmanager
+def folder_beside(path: Path) -> Iterator[Path]:
+    """For a library that writes only to names. It goes when the block or the process ends."""
+    folder = path.resolve().with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with _opening:
+            _partials.add(folder)
+            folder.mkdir()
+        yield folder
+    finally:
+        _remove(folder)
+
+
 def abandon() -> None:
     """For a process about to end: remove the unfinished files, and let no other begin or finish."""
     _opening.acquire()
@@ -50,6 +63,7 @@ def abandon() -> None:
 
 
 def _remove(partial: Path) -> None:
+    shutil.rmtree(partial, ignore_errors=True)
     with contextlib.suppress(OSError):
         partial.unlink()
     _partials.discard(partial)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from bourn.core.arrays import Array
-from bourn.core.errors import InputError
+from bourn.core.errors import InputError, lacking
 from bourn.fields import pixels
 
 DRIVERS = {".tif": "GTiff", ".tiff": "GTiff", ".png": "PNG", ".npy": ""}
@@ -29,7 +29,7 @@ def gdal(doing: str) -> Iterator[Any]:
     try:
         import rasterio
     except ImportError:
-        raise InputError("GeoTIFF and PNG need rasterio: pip install 'bourn[images]'") from None
+        raise lacking("GeoTIFF and PNG need rasterio", "images") from None
     from rasterio._err import CPLE_BaseError
 
     with (

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
-from bourn.core.files import replacing
+from bourn.core.files import folder_beside, replacing
 from bourn.fields.rasters import Raster, driver_of, gdal
 
 Write = Callable[[Array], None]
@@ -92,7 +91,7 @@ def writing(
             )
             return
         # GDAL writes only to a name, and puts what a PNG cannot hold in a second file.
-        with tempfile.TemporaryDirectory(".partial", ".", path.resolve().parent) as folder:
+        with folder_beside(path) as folder:
             draft = Path(folder, f"draft{path.suffix}")
             kind = np.result_type(kind, np.float32) if kind.kind == "f" else kind
             alpha = like is not None and levels and like.alpha

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from bourn.core import checks
-from bourn.core.errors import InputError
+from bourn.core.errors import InputError, lacking
 from bourn.networks.nodes import Table
 from bourn.networks.structure import Structure
 
@@ -25,7 +25,7 @@ def _pyagrum() -> Any:
     try:
         import pyagrum
     except ImportError:
-        raise InputError('this needs pyAgrum: pip install "bourn[networks]"') from None
+        raise lacking("this needs pyAgrum", "networks") from None
     return pyagrum
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from bourn.cm import scoring
 from bourn.cm.kernels.score import Scores
 from bourn.core.arrays import Array
+from bourn.core.cards import Card
 from bourn.core.gaussian import Gaussian
 from bourn.gaussian import motion
 from bourn.gaussian.continuous import ContinuousLinear
@@ -86,7 +87,9 @@ def _free_motion() -> Matrices:
     return ContinuousLinear(wander, 1.0, Gaussian([0, 0], np.diag([0, 0.5]))).matrices
 
 
-def posterior(journeys: Journeys, states: Factored, elapsed: Array, *, moments: bool) -> Posterior:
+def posterior(
+    journeys: Journeys, states: Factored, elapsed: Array, *, moments: bool, card: Card | None = None
+) -> Posterior:
     """Given each track's state, about its origin, and that its trip has lasted `elapsed` so far."""
     places, radii, _, speed, memory, detour, under_way = journeys
     whole, left = (
@@ -113,6 +116,7 @@ def posterior(journeys: Journeys, states: Factored, elapsed: Array, *, moments: 
         duration / memory[:, None],
         np.zeros((1, *log_prior.shape[1:])),
         "pseudo",
+        card,
     )
     scores = scoring.score(
         system._replace(initial_mean=np.zeros((2, 2))),

@@ -7,6 +7,7 @@ import numpy as np
 
 from bourn.cm.scoring import COMPONENTS
 from bourn.core.arrays import Array
+from bourn.core.cards import choose
 from bourn.gaussian import passes
 from bourn.gaussian.passes import Factored
 from bourn.routes.calibration import ELSEWHERE
@@ -50,18 +51,21 @@ def foresee(study: Study, goals: Destinations | None, question: Question) -> Out
         "stale": outlook.extras.get("under_way", 1.0) < 0.5,
     }
     horizons = {"at": question.at, "ahead": question.ahead}
-    positions = {k: _ahead(study, goals, v) for k, v in horizons.items() if v is not None}
+    positions = {
+        k: _ahead(study, goals, v, question.device) for k, v in horizons.items() if v is not None
+    }
     status = np.select(list(statuses.values()), list(statuses), "ok")
     return outlook._replace(status=status, positions=positions)
 
 
 def _posteriors(
-    study: Study, goals: Destinations, states: Factored, horizon: Array | None
+    study: Study, goals: Destinations, states: Factored, horizon: Array | None, device: Any
 ) -> Iterator[tuple[Array, arrival.Posterior]]:
     """The tracks with a position, a few at a time. `states` are `horizon` after their ends."""
     followed, trips, (_, usual) = study
     located, lasts = np.flatnonzero(followed.fixes), followed.tracks.rows.lasts
-    size = max(1, COMPONENTS // (arrival.ARRIVALS * len(goals.names)))
+    card = choose(device)
+    size = max(1, COMPONENTS * (16 if card else 1) // (arrival.ARRIVALS * len(goals.names)))
     for first in range(0, len(located), size):
         part = located[first : first + size]
         some, now = trips.take(part), states.take(part)
@@ -69,7 +73,10 @@ def _posteriors(
         journeys = arrival.plan(some, places, goals.radii, goals.prior, usual, followed.movement)
         now.mean[..., 0] -= some.origin
         elapsed = some.elapsed if horizon is None else some.elapsed + horizon[part]
-        yield part, arrival.posterior(journeys, now, elapsed, moments=horizon is not None)
+        yield (
+            part,
+            arrival.posterior(journeys, now, elapsed, moments=horizon is not None, card=card),
+        )
 
 
 def _destinations(study: Study, goals: Destinations, question: Question) -> dict[str, Any]:
@@ -80,7 +87,7 @@ def _destinations(study: Study, goals: Destinations, question: Question) -> dict
     left = np.full((3, len(lasts), 1 + count * question.for_each), np.nan)
     best, (none_fits, under_way) = chance.argmax(axis=1), np.full((2, len(lasts)), np.nan)
     states, _ = passes.factored(followed.problem, lasts)
-    for part, found in _posteriors(study, goals, states, None):
+    for part, found in _posteriors(study, goals, states, None, question.device):
         chance[part] = found.probability.sum(axis=1).clip(0, 1)
         best[part] = np.lexsort((found.nearness, chance[part].round(12)))[:, -1]  # ties go nearest
         overall = found.probability.sum(axis=2, keepdims=True)
@@ -103,7 +110,7 @@ def _destinations(study: Study, goals: Destinations, question: Question) -> dict
     }
 
 
-def _ahead(study: Study, goals: Destinations | None, horizon: Array) -> Array:
+def _ahead(study: Study, goals: Destinations | None, horizon: Array, device: Any = None) -> Array:
     """The fitted motion carries each track forward, and then the candidates pull on it."""
     followed = study.followed
     tracks, lasts = followed.tracks, followed.tracks.rows.lasts
@@ -113,7 +120,7 @@ def _ahead(study: Study, goals: Destinations | None, horizon: Array) -> Array:
     )
     mean, cov = states.moments(np.eye(1, 2))
     if goals is not None:
-        for part, found in _posteriors(study, goals, states, horizon):
+        for part, found in _posteriors(study, goals, states, horizon, device):
             mean[part], cov[part] = arrival.position(found, states.take(part))
     placed = np.where(followed.fixes > 0, 1.0, np.nan)
     points, radius = followed.plane.restore(lasts, mean)[0], radius_90(cov, followed.movement.noise)

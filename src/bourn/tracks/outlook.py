@@ -18,6 +18,7 @@ class Question(NamedTuple):
     ahead: Array | None = None
     at: Array | None = None
     for_each: bool = False  # whether arrival times are wanted for each destination
+    device: Any = None  # on which bridges are scored
 
 
 class Outlook(NamedTuple):

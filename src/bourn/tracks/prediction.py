@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from bourn.core.arrays import Array
+from bourn.core.cards import choose
 from bourn.core.errors import InputError
 from bourn.tracks import bridging, durations, routing, shards
 from bourn.tracks.carrying import carry
@@ -45,6 +46,7 @@ def predict(  # type: ignore[misc]
     ahead: Duration | None = None,
     at: Any = None,
     probabilities: bool = False,
+    device: Any = None,
     motion: MotionName | None = None,
     noise: float | None = None,
     intensity: float | None = None,
@@ -57,7 +59,7 @@ def predict(  # type: ignore[misc]
     `at` is a moment for the whole fleet, after which fixes are ignored. `ahead` is how long after
     that, or after each track's last fix, to give its position. With `probabilities`, a second table
     follows, with a row for each track and candidate. The other options are those of `smooth`.
-    A Dask frame gives Dask frames.
+    A Dask frame gives Dask frames. ``device="cuda"`` scores the `destinations` on a GPU.
     """
     fixed = settings(motion, noise, intensity, timescale)
     if model is not None and (destinations is not None or fixed != Fixed()):
@@ -67,13 +69,13 @@ def predict(  # type: ignore[misc]
         raise InputError(
             f"give a model (--model) or the candidate destinations (--destinations FILE){other}"
         )
+    if choose(device) and destinations is None:
+        raise InputError("only the scoring of --destinations runs on a GPU; leave out --device")
     horizon = None if ahead is None else durations.seconds("ahead", ahead)
     traffic = None if model is None else read_model(model)
     fleet = read_fleet(tracks, reading)
-    runner, request = (
-        fleet.runner,
-        _Request(_moment(at, fleet.dated, reading), horizon, probabilities),
-    )
+    runner = fleet.runner
+    request = _Request(_moment(at, fleet.dated, reading), horizon, probabilities, device)
     fleet = fleet.changed("Reading", partial(_up_to, moment=request.moment))
     if at is not None:
         _require_past(at, fleet.fetch("Reading", shards.located))
@@ -102,6 +104,7 @@ class _Request(NamedTuple):
     moment: pl.Series | None
     horizon: float | None
     for_each: bool
+    device: Any
 
     def routed(self, traffic: Traffic, given: Tracks) -> list[Answer]:
         return self._answers(given, routing.foresee(traffic, given, self._question(given)), 0)
@@ -113,7 +116,7 @@ class _Request(NamedTuple):
     def _question(self, given: Tracks) -> Question:
         ages = _ages(given, self.moment)
         ahead = None if self.horizon is None else ages + self.horizon
-        return Question(ahead, None if self.moment is None else ages, self.for_each)
+        return Question(ahead, None if self.moment is None else ages, self.for_each, self.device)
 
     def _answers(self, given: Tracks, outlook: Outlook, outliers: int) -> list[Answer]:
         times = given.times.gather(given.rows.lasts)

@@ -10,7 +10,7 @@ import numpy as np
 
 from bourn.core.arrays import Array
 from bourn.core.cards import Card
-from bourn.core.errors import InputError
+from bourn.core.errors import InputError, lacking
 from bourn.core.jit.layout import Layout, bind
 
 if not hasattr(np, "row_stack"):  # numba-cuda 0.30 looks up this name, which NumPy 2.5 removed
@@ -127,10 +127,7 @@ def card() -> Cuda:
         import numba_cuda  # noqa: F401  (which takes the place of numba.cuda)
         from numba import cuda
     except ImportError as error:
-        raise InputError(
-            f'device="cuda" needs an NVIDIA GPU and the extra gpu ({error.name} is missing): '
-            'run pip install ".[gpu]" in the checkout of bourn'
-        ) from None
+        raise lacking(f'device="cuda" needs an NVIDIA GPU and {error.name}', "gpu") from None
     if not cuda.is_available():
         raise InputError('device="cuda" was asked for, but there is no NVIDIA GPU with a driver')
     return Cuda(cupy, cuda)

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from bourn.core.errors import InputError
+from bourn.core.errors import lacking
 
 if not all(map(find_spec, ("dask", "distributed", "pandas", "pyarrow"))):
-    raise InputError("a cluster needs Dask; run: pip install 'bourn[dask]'")
+    raise lacking("a cluster needs Dask", "dask")

@@ -136,7 +136,7 @@ def _blaming(file: IO[bytes], name: str, dialect: Dialect, before: int) -> Itera
 def _first_bad_row(lines: Iterable[str], dialect: Dialect, before: int) -> str | None:
     """Polars does not say where a CSV file goes wrong."""
     number, separator, width = before, dialect.separator, len(dialect.columns)
-    rows = csv.reader(lines, delimiter=separator, strict=True)
+    rows, stray = csv.reader(lines, delimiter=separator, strict=True), 0
     try:
         for number, cells in enumerate(rows, before + 1):
             if "\ufffd" in "".join(cells):
@@ -146,6 +146,9 @@ def _first_bad_row(lines: Iterable[str], dialect: Dialect, before: int) -> str |
                     f"row {number} has {len(cells)} fields, but the header has {width}; put "
                     f"quotes around any value that holds {separator!r}"
                 )
+            if not stray and "".join(cells).count('"') % 2:
+                stray = number
     except csv.Error:
         return f"row {number + 1} has a quotation mark that is not closed"
-    return None
+    why = 'has a quotation mark in a value; put that value in quotes, with "" for the mark'
+    return f"row {stray} {why}" if stray else None

@@ -5,7 +5,7 @@ from typing import Literal, TypedDict, get_args
 from bourn.core.errors import InputError
 
 Dates = Literal["day-first", "month-first", "year-first"]
-TimeUnit = Literal["s", "ms", "unix", "unix-ms", "unix-us", "unix-ns", "excel"]
+TimeUnit = Literal["s", "ms", "unix", "unix-ms", "unix-us", "unix-ns", "excel", "julian"]
 
 
 class Reading(TypedDict, total=False):

@@ -10,7 +10,7 @@ from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.tracks.files import names
 from bourn.tracks.files.options import Reading
-from bourn.tracks.tables import Table
+from bourn.tracks.tables import Table, by_value, is_text, trimmed
 
 
 class Positions(NamedTuple):
@@ -77,6 +77,18 @@ def _system(crs: Any) -> pyproj.CRS:
     return found
 
 
+def _signed(table: Table, column: str, degrees: pl.Series, letters: str) -> pl.Series:
+    """GPS loggers give the hemisphere in a column of its own: N/S, or the one that follows."""
+    later = table.frame.columns[table.frame.columns.index(column) + 1 :]
+    for name in [*table.find_all(letters, f"{letters}_indicator"), *later[:1]]:
+        if is_text(table.frame[name]):
+            sides = by_value(table.frame[name], lambda text: trimmed(text).str.to_uppercase())
+            strange = sides.is_not_null() & ~sides.is_in(list(letters))
+            if not table.anywhere(f"{name} is not {letters}", strange.any()):
+                return degrees.zip_with((sides != letters[1]).fill_null(True), -degrees.abs())
+    return degrees
+
+
 def _degrees(table: Table, lat: str, lon: str) -> Array:
     north, east = table.numbers(lat), table.numbers(lon)
     why = (
@@ -85,6 +97,7 @@ def _degrees(table: Table, lat: str, lon: str) -> Array:
     )
     table.refuse(lat, (north.abs() > 90) & (north != 91), why)
     table.refuse(lon, (east < -180) | (east > 360), "a longitude is between -180 and 360")
+    north, east = _signed(table, lat, north, "NS"), _signed(table, lon, east, "EW")
     points = np.column_stack([east.to_numpy(), north.to_numpy()])
     x, y = points.T
     # AIS writes 91 and 181 for "unknown", but 181 is a longitude where others pass 180 too.

@@ -18,7 +18,8 @@ _UNIX: dict[TimeUnit, float] = {"unix": 1.0, "unix-ms": 1e3, "unix-us": 1e6, "un
 _RECENT = 6e8, 4.2e9  # Unix seconds, from 1989 to 2103
 _NO_DATE = 2e7  # Unix seconds; a time in the first months of 1970 is something else
 _LATEST_SECOND = 1e11  # the year 5138
-_EXCEL_1970, _EXCEL_RECENT = 25569, (30_000, 60_000)  # days
+_DAY_OF_1970 = {"excel": 25569.0, "julian": 2440587.5}
+_EXCEL_RECENT, _JULIAN_RECENT = (30_000, 60_000), (2_440_000, 2_480_000)  # days
 _EXCEL_DAY_ZERO = r"^(1899-12-3[01]|1904-01-01) "  # before a cell that holds only a time of day
 _ISO = "write times in ISO 8601, such as 2024-06-01T12:30:00Z"
 
@@ -46,6 +47,8 @@ class _Size(NamedTuple):
     digits: int  # how many it has, if it could be a date such as 20240601; else 0
     unit: TimeUnit
     days: bool  # of a spreadsheet
+    julian: bool
+    clock: bool  # digits such as 123000, if all the numbers allow it
 
 
 def read_times(table: Table, options: Reading, ids: pl.Series | None = None) -> Times:
@@ -215,11 +218,17 @@ def _from_numbers(table: Table, column: str, unit: TimeUnit | None) -> tuple[pl.
             numbers, note = numbers.replace(0, None), f"times taken as {unit}"  # 0 is "not set"
             why = f"the other times are {unit} times, and that is not"
             table.refuse(column, numbers.abs() < _NO_DATE * _UNIX[unit], why)
-        elif size.days and _looks_like_days(table, numbers):
+        elif size.days and _looks_like_days(table, numbers, _EXCEL_RECENT):
             why = "it may count seconds or a spreadsheet's days; give --time-unit s or excel"
             table.refuse(column, numbers.is_not_null(), why)
-    if unit == "excel":
-        seconds = ((numbers - _EXCEL_1970) * 86400).round(3)
+        elif size.julian and _looks_like_days(table, numbers, _JULIAN_RECENT):
+            why = "it may count seconds or Julian days; give --time-unit s or julian"
+            table.refuse(column, numbers.is_not_null(), why)
+        elif size.clock and not table.anywhere("no clock", not _is_clock(numbers).all()):
+            why = "it may be hours, minutes and seconds; write 12:30:00 beside a date, or give "
+            table.refuse(column, numbers.is_not_null(), why + "--time-unit s")
+    if unit in _DAY_OF_1970:
+        seconds = ((numbers - _DAY_OF_1970[unit]) * 86400).round(3)
     else:
         seconds = numbers if unit == "s" else numbers / _UNIX.get(unit, 1e3)
     why = "that is too large for a time; say what it counts with --time-unit"
@@ -236,7 +245,15 @@ def _usual_size(samples: list[list[float]]) -> _Size:
     size = len(f"{usual:.0f}")
     dated = size in (8, 10, 12, 14) and 1900 <= usual / 10 ** (size - 4) < 2100
     units = (unit for unit, per in _UNIX.items() if _RECENT[0] < usual / per < _RECENT[1])
-    return _Size(size * dated, next(units, "s"), _EXCEL_RECENT[0] < usual < _EXCEL_RECENT[1])
+    days, julian = (low < usual < high for low, high in (_EXCEL_RECENT, _JULIAN_RECENT))
+    # Ten minutes of seconds would hardly all miss the last forty of each hundred, unless round.
+    minutes, round_ = {number // 100 for number in some}, all(number % 500 == 0 for number in some)
+    clock = usual > 10_000 and len(minutes) >= 10 and not round_
+    return _Size(size * dated, next(units, "s"), days, julian, clock)
+
+
+def _is_clock(numbers: pl.Series) -> pl.Series:
+    return numbers.is_between(0, 235_960) & (numbers % 100 < 60) & (numbers % 10_000 < 6000)
 
 
 def _as_digits(table: Table, numbers: pl.Series, size: int) -> pl.Series | None:
@@ -255,10 +272,10 @@ def _over_a_day(hours: list[list[float]]) -> bool:
     return len(set().union(*hours)) > 24
 
 
-def _looks_like_days(table: Table, numbers: pl.Series) -> bool:
+def _looks_like_days(table: Table, numbers: pl.Series, recent: tuple[int, int]) -> bool:
     steps = numbers.drop_nulls().unique().sort().diff().drop_nulls()
     fine = table.decide("parts of days", 2 * (steps < 0.9).sum() - len(steps), mostly)
-    return fine and not table.anywhere("no day", not numbers.is_between(*_EXCEL_RECENT).all())
+    return fine and not table.anywhere("no day", not numbers.is_between(*recent).all())
 
 
 def _localised(
