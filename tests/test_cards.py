@@ -155,6 +155,25 @@ def test_particles(card):
     assert_array_equal(again.mean, found.mean[:2])
 
 
+def test_a_nonlinear_model_on_particles(card):
+    model = bourn.Nonlinear(
+        lambda x, dt: x + dt * np.array([x[1], 0.0]),
+        lambda dt: dt * np.diag([0.0, 0.5]),
+        np.eye(2),
+        [[1, 0.5], [0.5, 2]],
+        Gaussian([359, 1], np.eye(2)),
+        state_angles={0: 360},
+        observation_angles={0: 360},
+    )
+    y, times = [[359.5, 1], [np.nan, 2], [3, np.nan], [4, 1]], [0, 1, 2.5, 3]
+    found, right = (
+        model.filter(y, times, method=Particles(6000), rng=0, device=card),
+        model.filter(y, times),
+    )
+    near(found, right.mean, np.einsum("kii->ki", right.cov), 0.08)
+    assert_allclose(found.log_likelihood, right.log_likelihood, atol=0.08)
+
+
 def test_what_a_card_cannot_do_is_refused(card, small):
     symbols = bourn.HMM([1, 0], np.eye(2), emissions.Categorical(np.eye(2)))
     for call, message in [

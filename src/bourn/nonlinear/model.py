@@ -8,6 +8,7 @@ import numpy as np
 
 from bourn.cm.journey import Journey
 from bourn.core import checks
+from bourn.core.cards import choose
 from bourn.core.diagnostics import Diagnostics
 from bourn.core.errors import InputError
 from bourn.core.fits import Fit
@@ -20,6 +21,8 @@ from bourn.gaussian.robust import GAUSSIAN
 from bourn.gaussian.verbs import including
 from bourn.nonlinear import angles, building, methods, passes, posing, verbs
 from bourn.nonlinear.angles import Approximation, approximation, wrap
+from bourn.nonlinear.drawn import as_generative
+from bourn.nonlinear.generative import Generative
 from bourn.nonlinear.methods import Extended, Grid, Method, Particles, Unscented
 from bourn.nonlinear.particles import verbs as particles
 from bourn.nonlinear.particles.additive import Additive
@@ -42,6 +45,7 @@ class Nonlinear(Frozen):
     "grid"; or one of the classes in `bourn.nonlinear`. See docs/nonlinear.md.
     """
 
+    initial: Any
     transition: Any
     transition_cov: Any
     observation: Any
@@ -88,9 +92,13 @@ class Nonlinear(Frozen):
         *,
         method: Method = "unscented",
         rng: Any = None,
+        device: Any = None,
         **extras: Unpack[Extras],
     ) -> Approximation:
         """Each state given the observations up to it."""
+        if choose(device):
+            drawn = self._drawn(times, extras)
+            return drawn.filter(y, times, method=method, rng=rng, device=device, **extras)
         return _estimate(*self._pose(y, times, extras), methods.read(method), rng, False, None)
 
     def smooth(
@@ -114,9 +122,13 @@ class Nonlinear(Frozen):
         *,
         method: Method = "unscented",
         rng: Any = None,
+        device: Any = None,
         **extras: Unpack[Extras],
     ) -> Any:
         """The log density of the observed values: a float, or one for each series of a batch."""
+        if choose(device):
+            drawn = self._drawn(times, extras)
+            return drawn.log_likelihood(y, times, method=method, rng=rng, device=device, **extras)
         return _log_likelihood(*self._pose(y, times, extras), methods.read(method), rng)
 
     def forecast(
@@ -278,6 +290,9 @@ class Nonlinear(Frozen):
             problem = journey.aligned(problem)
             problem = journey.to_the_end(problem) if whole else problem
         return model, problem
+
+    def _drawn(self, times: Any, extras: Extras) -> Generative:
+        return as_generative(self, self.prepared(self.form(times, extras)))
 
     def __repr__(self) -> str:
         return f"<Nonlinear: {self.size} states>"

@@ -38,7 +38,7 @@ class Form(NamedTuple):
     def of(cls, timed: bool, extras: Mapping[str, Any]) -> "Form":
         for name in extras.keys() - Extras.__annotations__.keys():
             hint = "; write method=bourn.nonlinear.Particles(count)" * ("particle" in name)
-            hint += "; only the particles of a Generative model run on a GPU" * (name == "device")
+            hint += "; on a GPU, particles can only filter" * (name == "device")
             raise InputError(f"there is no option {name!r}{hint}")
 
         def width(name: str) -> int:

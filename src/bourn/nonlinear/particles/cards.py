@@ -52,8 +52,7 @@ class CardCloud(Cloud):
             or method.resampling not in ("systematic", "stratified")
         ):
             raise InputError(
-                "on a GPU, particles need a Generative model, no guide, and systematic or "
-                "stratified resampling"
+                "on a GPU, particles need no guide, and systematic or stratified resampling"
             )
         self.card, self.sampler, self.method, self.rng = card, sampler, method, rng
         self.states, self._log_weights = (
