@@ -430,3 +430,16 @@ def test_refusals_name_the_cause(message):
 def test_the_kernels_run_with_the_jit_off(python):
     words = "-m", "pytest", "-q", "-n0", "-p", "no:cacheprovider", "tests/test_noise.py"
     assert " passed" in python(*words, "-m", "not large", NUMBA_DISABLE_JIT=1)
+
+
+def test_dates_count_from_the_earliest_in_any_order_and_as_periods():
+    days = pd.period_range("2020-01-01", periods=5, freq="D")
+    expected = np.polyfit(T5 * 86400, Y5, 1)
+    for t, y in (days, Y5), (pd.Series(days), Y5), (days.to_timestamp()[::-1], Y5[::-1]):
+        assert_allclose(fit_curve(lambda t, a, b: a * t + b, t, y, noise=White()).params, expected)
+
+
+def test_a_jump_has_no_error_bar():
+    y = (T > 0.6) + np.random.default_rng(0).normal(0, 0.1, len(T))
+    with pytest.raises(InputError, match="jumps as when changes"):
+        fit_curve(lambda t, a, b, when: a + b * (t > when), T, y, [0, 1, 0.4], noise=White())

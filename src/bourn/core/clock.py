@@ -12,6 +12,8 @@ from bourn.core.errors import InputError
 
 def stamps(name: str, values: Any) -> Array:
     """An array of floats, of integers, or of UTC instants. Durations become seconds."""
+    if hasattr(getattr(values, "dtype", None), "freq"):  # pandas periods, which begin at a date
+        values = getattr(values, "array", values).to_timestamp()
     if getattr(getattr(values, "dtype", None), "tz", None) is not None:  # pandas, with a zone
         return np.asarray(values, dtype=f"datetime64[{values.dtype.unit}]")
     if checks.has_mask(values):

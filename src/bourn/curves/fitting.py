@@ -39,7 +39,7 @@ def fit_curve(
     Parameters
     ----------
     t, y
-        In any order, with NaN where `y` is missing. Dates reach `f` as seconds from the first.
+        In any order, with NaN where `y` is missing. Dates reach `f` as seconds from the earliest.
     start
         The first parameters, as a list or by name; by default ones.
     noise
@@ -87,6 +87,12 @@ def fit_curve(
         estimate = estimation.with_unknown(solver, solver.tangent(first), noise, points, relative)
     else:
         estimate = estimation.with_known(solver, solver.tangent(first), noise, points)
+    for name, error in zip(names, differences.errors, strict=True):
+        if error > 0.5:
+            raise InputError(
+                f"the model jumps as {name} changes, so least squares can neither find it nor give "
+                f"its error; hold {name} fixed, or smooth the jump, as with tanh"
+            )
     fit = CurveFit(curve, points, values, estimate, noise, outside, dates, times is None)
     if not fit.converged:
         message = (

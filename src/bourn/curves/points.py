@@ -69,14 +69,14 @@ def read_values(name: str, values: Any) -> Array:
 
 
 def read_times(name: str, values: Any, clock: Clock | None = None) -> tuple[Array, Clock]:
-    """Plain numbers stay as they are. Dates become seconds from the first of them."""
+    """Plain numbers stay as they are. Dates become seconds from the earliest."""
     is_plain = type(values) is np.ndarray and values.dtype == np.float64 and values.ndim == 1
     if is_plain and clock is None and len(values) and np.isfinite(values).all():
         return values, Clock(0)
     given = np.atleast_1d(stamps(name, values))
     if given.ndim != 1 or not len(given):
         raise InputError(f"{name} has shape {given.shape}; it must list the times")
-    clock = clock or Clock.starting(given)
+    clock = clock or Clock.starting(np.fmin.reduce(given, keepdims=True))
     return clock.read(name, given), clock
 
 
