@@ -58,6 +58,7 @@ def test_restore_keeps_bands_nodata_and_georeferencing(run, scene):
     assert_array_equal(filled[:, :20], scene[:, :20])
     with rasterio.open("variance.tif") as file:
         assert (file.transform, file.dtypes[0]) == (PLACE["transform"], "float32")
+        assert file.scales == (4, 4, 9)
         variance = file.read()
     assert not variance[:, :20].any()
     assert 0.6 < np.mean((filled - scene.astype(float))[:, 20:23] ** 2 / variance[:, 20:23]) < 1.6

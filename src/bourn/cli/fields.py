@@ -241,7 +241,7 @@ def restore(
         write = files.enter_context(writing(output, *layout, raster.dtype, raster))
         if variance is not None:
             spread = files.enter_context(
-                writing(variance, *layout, "float32", raster, levels=False)
+                writing(variance, *layout, "float32", raster, levels=False, variances=True)
             )
         for k in range(raster.count):
             band = raster.band(k)

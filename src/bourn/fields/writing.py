@@ -63,10 +63,11 @@ def writing(
     like: Raster | None = None,
     *,
     levels: bool = True,
+    variances: bool = False,
 ) -> Iterator[Write]:
     """A file with the georeferencing of `like`; and, if it holds `levels`, its no-data and labels.
 
-    An .npy file always holds floats, with NaN for what is missing.
+    `variances` have the squares of its scales. An .npy file holds floats, with NaN in gaps.
     """
     path, kind = Path(path), np.dtype(np.uint8 if np.dtype(dtype) == bool else dtype)
     driver = driver_of(path)
@@ -102,6 +103,8 @@ def writing(
             ):
                 if like is not None:
                     _label(image, like, levels)
+                    if variances and (scales := like.labels.get("scales")):
+                        image.scales = [scale**2 for scale in scales[: image.count]]
                 yield from _bands(image, alpha)
             with draft.open("rb") as done:
                 shutil.copyfileobj(done, file)
