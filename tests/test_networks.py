@@ -355,3 +355,20 @@ EVEN = np.full((2, 2), 0.5)
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize("states", [[3, 4, 5, 6], [1, 2, 3], [True, False]])
+def test_numbers_that_spell_the_names_of_other_states_are_refused(states):
+    law = np.arange(1, len(states) + 1) / sum(range(len(states) + 1))
+    network = DBN([Table("x", [], law, states=states)], [Table("x", [], law, states=states)])
+    chain = bourn.HMM([1], [[1]], bourn.emissions.Categorical([law], symbols=states))
+    for verb in (lambda y: network.log_likelihood({"x": y})), chain.log_likelihood:
+        for given in states[:1], np.array(states[:1]), [states[0], None]:
+            with pytest.raises(InputError, match="give the names as text"):
+                verb(given)
+        hidden = np.ma.masked_array([str(states[0]), "none"], [False, True])
+        assert_allclose(verb(hidden), np.log(law[0]))
+    if states[0] is not True:
+        assert_allclose(chain.log_likelihood([0, 1]), np.log(law[:2]).sum())
+    with pytest.raises(InputError, match="give the names as text"):
+        chain.stream().update(states[0])

@@ -87,4 +87,5 @@ def read(emission: Emission, y: Any) -> Data:
         given, index = labels.split(list(y) if isinstance(y, str) else y)
         values, rows = observations(laws.coded("y", given, emission.symbols), 1, raw=True)
         return Data(emission, values, Rows(rows.starts, rows.form, index))
-    return Data(emission, *observations(y, emission.size, raw=True))
+    values, rows = observations(y, emission.size, raw=True)
+    return Data(emission, laws.positions("y", values, emission.symbols), rows)

@@ -49,7 +49,9 @@ class Stream:
             *(np.zeros((1, chain.states)), passes.NO_SCALES),
         )
         self._arguments, self._advance = arguments, specialise(live.update, *arguments, 0)
-        self._symbols = len(sensor.logs) - 1 if isinstance(sensor, Categorical) else 0
+        self._symbols = 0  # how many numbers need no reading
+        if isinstance(sensor, Categorical) and not laws.spellings(sensor.symbols):
+            self._symbols = len(sensor.logs) - 1
 
     def update(self, y: Any) -> Self:
         """Take the next observation, with NaN for what is missing. Returns the stream."""
@@ -70,7 +72,7 @@ class Stream:
 
     def _read(self, y: Any) -> Array:
         sensor = self.model.sensor
-        row = checks.numbers("y", laws.coded("y", y, sensor.symbols) if isinstance(y, str) else y)
+        row = checks.numbers("y", laws.coded("y", y, sensor.symbols) if sensor.symbols else y)
         if row.size != sensor.size or row.ndim > 1:
             raise InputError(f"y has shape {row.shape}; an update takes shape ({sensor.size},)")
         row = frozen(row.reshape(1, -1))
