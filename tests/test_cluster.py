@@ -82,6 +82,14 @@ def test_predictions_for_a_moment_before_whole_shards(harbour):
         assert 20 < (tables[0]["status"] == "no position").sum() < 30
         for frame, table in zip(predict(spread(fixes), **options), tables, strict=True):
             assert_same(frame, table)
+    assert_same(smooth(spread(fixes), model=model), smooth(fixes, model=model))
+
+
+def test_partitions_may_differ_in_their_types():
+    fixes = pl.DataFrame({"id": [1, 2] * 6, "t": range(12), "x": range(12), "y": 0, "z": 7})
+    parts = fixes[:6], fixes[6:].cast({"id": float, "z": float}), fixes[:0]
+    frame = dd.from_delayed([dask.delayed(p.to_pandas()) for p in parts], verify_meta=False)
+    assert_same(smooth(frame), smooth(pl.concat(parts, how="vertical_relaxed")))
 
 
 def test_shards_change_nothing_but_what_is_estimated(harbour, monkeypatch, caplog):

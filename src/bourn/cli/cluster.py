@@ -23,12 +23,17 @@ _SETTINGS = {
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
-    "distributed.admin.large-graph-warning-threshold": "100GB",  # it holds the ids, and must
+    # Data that waits goes to disk early, to leave room for the work.
+    "distributed.worker.memory.target": 0.2,
+    # A worker of one thread that pauses for want of memory can free none, and never resumes.
+    "distributed.worker.memory.pause": False,
+    "distributed.admin.large-graph-warning-threshold": "100GB",  # the ids must be sent in it
     # Dask would have glibc give back each array's memory at once, which is slow to take again.
     "distributed.nanny.pre-spawn-environ": {
         "MALLOC_MMAP_THRESHOLD_": 32 << 20,
         "MALLOC_TRIM_THRESHOLD_": 256 << 20,
         "MALLOC_ARENA_MAX": 1,
+        "ARROW_DEFAULT_MEMORY_POOL": "system",
         **{f"{name}_NUM_THREADS": 1 for name in ("NUMBA", "OMP", "OPENBLAS", "MKL")},
         "POLARS_MAX_THREADS": 1,
     },
@@ -72,8 +77,8 @@ def _started(workers: int, memory: str | None) -> Iterator[None]:
     limit = _bytes(memory) if memory else distributed.system.MEMORY_LIMIT // workers
     if limit < _LEAST_MEMORY:
         raise InputError(
-            f"each worker would have {limit / 1e9:.2g} GB, and needs at least 1 or 2; start fewer, "
-            "or give --worker-memory 2GB"
+            f"each worker would have {limit / 1e9:.2g} GB, and needs 1 or 2; start fewer, or give "
+            "--worker-memory 2GB"
         )
     # After an interrupt, Python's own helper process tidies up, and need not say so.
     quiet = [os.environ.get("PYTHONWARNINGS"), "ignore:resource_tracker"]
@@ -81,11 +86,12 @@ def _started(workers: int, memory: str | None) -> Iterator[None]:
     scratch = tempfile.mkdtemp(prefix="bourn-", dir=dask.config.get("temporary-directory", None))
 
     def end() -> None:
-        for process in multiprocessing.active_children():
-            process.kill()
-        shutil.rmtree(scratch, ignore_errors=True)
+        for _ in range(2):  # Dask may restart a worker while much is being removed
+            for process in multiprocessing.active_children():
+                process.kill()
+            shutil.rmtree(scratch, ignore_errors=True)
 
-    interrupts.farewells.insert(0, end)
+    interrupts.cleanups.append(end)
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with contextlib.ExitStack() as stack:
         stack.callback(end)

@@ -13,8 +13,12 @@ from collections.abc import Callable
 
 from bourn.core import files
 
+_PATIENCE = 10  # seconds
+
+cleanups: list[Callable[[], None]] = []
+"""What must be finished before stopping."""
 farewells: list[Callable[[], None]] = []
-"""What to do before stopping."""
+"""What to do after that, if it is quick."""
 
 
 def watch() -> None:
@@ -30,8 +34,11 @@ def watch() -> None:
 
 def _stop(heard: socket.socket) -> None:
     (number,) = heard.recv(1)
-    threading.Timer(0.5, os._exit, [128 + number]).start()  # a farewell may block on a full pipe
+    threading.Timer(_PATIENCE, os._exit, [128 + number]).start()  # a disk may never answer
     files.abandon()
+    for cleanup in cleanups:
+        cleanup()
+    threading.Timer(0.5, os._exit, [128 + number]).start()  # a farewell may block on a full pipe
     for farewell in farewells:
         farewell()
     os._exit(128 + number)
