@@ -100,11 +100,14 @@ class DaskRunner(Runner):
         if self.client is None:
             return list(map(_opened, dask.compute(*tasks)))
         futures = self.client.compute(tasks, optimize_graph=False)
+        keys, values = [future.key for future in futures], {}
+        finished = distributed.as_completed(futures)
+        del futures
+        # One at a time: all at once, they might not fit in a worker's memory.
         with _explained():
-            for future in progress.counted(work, distributed.as_completed(futures), len(futures)):
-                if future.status == "error":
-                    future.result()
-            return list(map(_opened, self.client.gather(futures)))
+            for future in progress.counted(work, finished, len(keys)):
+                values[future.key] = _opened(future.result())
+        return [values[key] for key in keys]
 
     def stream(self, work: str, tasks: list[Handle]) -> Iterator[Any]:
         """Their values, in order. Few are under way at a time, so that results do not pile up."""
