@@ -85,7 +85,7 @@ def run():
     with tempfile.TemporaryDirectory() as folder:
         others = [f"{verb}:{n}" for verb in ("predict", "stops", "trips") for n in (0, 2)]
         measure(folder, 2, "smooth:0", *others)  # fills the cache
-        measure(folder, 10, "smooth:0", "smooth:1", "smooth:2", *others)
+        measure(folder, 10, "smooth:0", "predict:1", *others)
         measure(folder, 50, "smooth:1", "smooth:2", "smooth:2:kill")
 
 
