@@ -443,3 +443,10 @@ def test_a_jump_has_no_error_bar():
     y = (T > 0.6) + np.random.default_rng(0).normal(0, 0.1, len(T))
     with pytest.raises(InputError, match="jumps as when changes"):
         fit_curve(lambda t, a, b, when: a + b * (t > when), T, y, [0, 1, 0.4], noise=White())
+
+
+@pytest.mark.parametrize("factor", [2, 0.5, 1.2])
+def test_a_wrong_jacobian_is_refused(factor):
+    y = 1 + 2 * T + np.random.default_rng(0).normal(0, 0.1, len(T))
+    with pytest.raises(InputError, match="column for b is not the model's derivative"):
+        fit_curve(lambda t, a, b: a + b * t, T, y, jacobian=lambda t, a, b: [1, factor * t])

@@ -10,7 +10,7 @@ import numpy as np
 from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
-from bourn.curves.differences import Differences
+from bourn.curves.differences import Differences, length
 
 MOST_PARAMETERS = 500
 _POSITIONAL = inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD
@@ -68,6 +68,28 @@ class Curve:
             for name, column in zip(self.names, out.T, strict=True):
                 self._require_finite(f"the derivative in {name}", column, params)
         return out
+
+    def check_derivatives(self, params: Array) -> None:
+        """Error bars rest on them, so refuse a model that jumps, or a `jacobian` of another."""
+        errors = self.differences.errors
+        if self.jacobian is None:
+            for name in (name for name, e in zip(self.names, errors, strict=True) if e > 0.5):
+                raise InputError(
+                    f"the model jumps as {name} changes, so least squares can neither find it nor "
+                    f"give its error; hold {name} fixed, or smooth the jump, as with tanh"
+                )
+            return
+        values = self.values(params)
+        given, found = np.empty((2, len(params), len(values)))
+        self.derivatives(params, values, given.T)
+        with np.errstate(all="ignore"):
+            self.differences.fill(self, params, values, found.T)
+        for name, error, own, true in zip(self.names, errors, given, found, strict=True):
+            if 0 < error < 1e-5 and length(own - true) > 0.05 * length(true):
+                raise InputError(
+                    f"the jacobian's column for {name} is not the model's derivative at "
+                    f"{self.describe(params)}; correct it, or leave jacobian out"
+                )
 
     @property
     def accuracy(self) -> float:

@@ -87,13 +87,8 @@ def fit_curve(
         estimate = estimation.with_unknown(solver, solver.tangent(first), noise, points, relative)
     else:
         estimate = estimation.with_known(solver, solver.tangent(first), noise, points)
-    for name, error in zip(names, differences.errors, strict=True):
-        if error > 0.5:
-            raise InputError(
-                f"the model jumps as {name} changes, so least squares can neither find it nor give "
-                f"its error; hold {name} fixed, or smooth the jump, as with tanh"
-            )
     fit = CurveFit(curve, points, values, estimate, noise, outside, dates, times is None)
+    curve.check_derivatives(fit.params)
     if not fit.converged:
         message = (
             f"the search for the noise stopped short, at {fit.noise!r}; look for repeated rows or "
