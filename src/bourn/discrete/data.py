@@ -11,7 +11,7 @@ from bourn.core.arrays import Array, frozen
 from bourn.core.batch import Batch
 from bourn.core.errors import InputError
 from bourn.core.series import Rows, observations
-from bourn.discrete import laws
+from bourn.discrete import naming
 from bourn.discrete.chain import Chain
 from bourn.discrete.emissions.base import Emission, Seen
 from bourn.discrete.emissions.categorical import Categorical
@@ -85,7 +85,7 @@ class Data:
 def read(emission: Emission, y: Any) -> Data:
     if emission.symbols and not isinstance(y, Batch):
         given, index = labels.split(list(y) if isinstance(y, str) else y)
-        values, rows = observations(laws.coded("y", given, emission.symbols), 1, raw=True)
+        values, rows = observations(naming.coded("y", given, emission.symbols), 1, raw=True)
         return Data(emission, values, Rows(rows.starts, rows.form, index))
     values, rows = observations(y, emission.size, raw=True)
-    return Data(emission, laws.positions("y", values, emission.symbols), rows)
+    return Data(emission, naming.positions("y", values, emission.symbols), rows)

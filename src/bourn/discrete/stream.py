@@ -12,7 +12,7 @@ from bourn.core.errors import InputError
 from bourn.core.jit import specialise
 from bourn.core.recipe import Recipe
 from bourn.core.series import Rows
-from bourn.discrete import laws, passes
+from bourn.discrete import naming, passes
 from bourn.discrete.data import Data
 from bourn.discrete.emissions.base import Seen
 from bourn.discrete.emissions.categorical import Categorical
@@ -50,7 +50,7 @@ class Stream:
         )
         self._arguments, self._advance = arguments, specialise(live.update, *arguments, 0)
         self._symbols = 0  # how many numbers need no reading
-        if isinstance(sensor, Categorical) and not laws.spellings(sensor.symbols):
+        if isinstance(sensor, Categorical) and not naming.spellings(sensor.symbols):
             self._symbols = len(sensor.logs) - 1
 
     def update(self, y: Any) -> Self:
@@ -72,7 +72,7 @@ class Stream:
 
     def _read(self, y: Any) -> Array:
         sensor = self.model.sensor
-        row = checks.numbers("y", laws.coded("y", y, sensor.symbols) if sensor.symbols else y)
+        row = checks.numbers("y", naming.coded("y", y, sensor.symbols) if sensor.symbols else y)
         if row.size != sensor.size or row.ndim > 1:
             raise InputError(f"y has shape {row.shape}; an update takes shape ({sensor.size},)")
         row = frozen(row.reshape(1, -1))

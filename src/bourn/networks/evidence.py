@@ -9,7 +9,7 @@ from bourn.core import checks, labels
 from bourn.core.arrays import Array, frozen
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
-from bourn.discrete import laws, passes
+from bourn.discrete import naming, passes
 from bourn.networks.structure import Structure
 
 
@@ -116,7 +116,7 @@ def _entries(structure: Structure, v: int, values: Any, start: int) -> list[tupl
         groups = [(np.array([k for k, _ in own]), [x for _, x in own]) for own in kinds if own]
     out = []
     for at, given in groups:
-        array = checks.numbers(name, laws.coded(name, given, structure.states.get(name), at))
+        array = checks.numbers(name, naming.coded(name, given, structure.states.get(name), at))
         if array.shape[1:] not in ((), (width,)):
             soft = (
                 "likelihoods" if structure.sizes[v] else "numbers, a value and its error variance"

@@ -7,7 +7,7 @@ from bourn.core import checks
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.core.frozen import Frozen
-from bourn.discrete import laws
+from bourn.discrete import laws, naming
 from bourn.discrete.emissions.base import bounded
 
 _LAGGED = re.compile(r"(.*?)\[\s*-\s*(\d{1,9})\s*\]", re.DOTALL)
@@ -59,7 +59,7 @@ class Table(Node):
                 f"the table of {name} has shape {table.shape}; it must have an axis for each of "
                 f"its {len(self.parents)} parents, and then its own"
             )
-        states = laws.names(f"the states of {name}", states, table.shape[-1])
+        states = naming.names(f"the states of {name}", states, table.shape[-1])
         self._set(probabilities=table, states=states)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from bourn.core.arrays import Array
 from bourn.core.errors import InputError
 from bourn.core.series import Rows
-from bourn.discrete import laws
+from bourn.discrete import laws, naming
 from bourn.discrete.emissions.base import Emission, Outlook, Seen
 from bourn.discrete.free import Lesson
 from bourn.discrete.kernels.densities import count_symbols
@@ -32,7 +32,7 @@ class Categorical(Emission):
         if table.ndim != 2:
             raise InputError(f"probabilities has shape {table.shape}; give (states, symbols)")
         self._set(probabilities=table, states=len(table))
-        self._set(symbols=laws.names("symbols", symbols, table.shape[1]))
+        self._set(symbols=naming.names("symbols", symbols, table.shape[1]))
 
     @functools.cached_property
     def logs(self) -> Array:
